@@ -25,13 +25,21 @@ type unsaved struct{}
 func (unsaved) Save(context.Context, v1alpha1.Bucket) error { return nil }
 
 // journal keeps a bucket Orphaned until the store says that it is gone, so that alerts outlast a reap that dies.
-type journal struct{ *run }
+type journal struct {
+	*run
+	store storage.Store
+}
 
 // Save implements storage.Journal.
 func (j journal) Save(ctx context.Context, b v1alpha1.Bucket) error {
 	switch {
 	case b.Outcome == v1alpha1.OutcomeDeleting:
-		if err := j.recheck(ctx, b.Location); err != nil {
+		// The Keeper saves this before each attempt to delete, and does not go on after an error.
+		clusters, err := j.recheck(ctx, b.Location)
+		if err != nil {
+			return err
+		}
+		if err := checkNoLiveTag(ctx, clusters, j.store, b.Location); err != nil {
 			return err
 		}
 		b.Outcome, b.Reason, b.Message = v1alpha1.OutcomeOrphaned, record.ReasonReaping, reapingMessage

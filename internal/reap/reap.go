@@ -142,7 +142,7 @@ func (w *run) reap(ctx context.Context, recorded v1alpha1.Bucket, clusters fleet
 	err = keeper.Remove(ctx, readOnly{store}, &b, nil)
 	wasGone := b.Outcome == v1alpha1.OutcomeDeleted
 	if errors.Is(err, errWouldDelete) {
-		if err = w.checkNoLiveTag(ctx, clusters, store, b.Location); err != nil {
+		if err = checkNoLiveTag(ctx, clusters, store, b.Location); err != nil {
 			return result, err
 		}
 		result.Verdict, result.Message = WouldDelete, proof(b)
@@ -170,7 +170,7 @@ func (w *run) reap(ctx context.Context, recorded v1alpha1.Bucket, clusters fleet
 
 // remove has the Keeper prove ownership once more, and this time act.
 func (w *run) remove(ctx context.Context, keeper storage.Keeper, store storage.Store, b *v1alpha1.Bucket, expected Result) error {
-	journal := journal{w}
+	journal := journal{w, store}
 	keeper.Journal = journal
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -206,18 +206,19 @@ func (w *run) guard(ctx context.Context, at v1alpha1.Location, stop context.Canc
 			return
 		case <-time.After(recheckPeriod):
 		}
-		if err := w.recheck(ctx, at); err != nil {
+		if _, err := w.recheck(ctx, at); err != nil {
 			stop(err)
 		}
 	}
 }
 
-func (w *run) recheck(ctx context.Context, at v1alpha1.Location) error {
+// recheck returns the fleet as it is now, and fails if the bucket has come into use.
+func (w *run) recheck(ctx context.Context, at v1alpha1.Location) (fleet.Clusters, error) {
 	clusters, err := w.readFleet(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return w.checkUnused(clusters, at)
+	return clusters, w.checkUnused(clusters, at)
 }
 
 func (w *run) adopts(at v1alpha1.Location) bool {

@@ -39,7 +39,7 @@ func adoptFlag(b v1alpha1.Bucket) string {
 }
 
 // checkNoLiveTag is for OpenShift's operator, which adds its tag to a bucket that it finds, and keeps no record.
-func (w *run) checkNoLiveTag(ctx context.Context, clusters fleet.Clusters, store storage.Store, at v1alpha1.Location) error {
+func checkNoLiveTag(ctx context.Context, clusters fleet.Clusters, store storage.Store, at v1alpha1.Location) error {
 	tags, err := store.Tags(ctx)
 	marks := storage.ReadMarks(at, tags)
 	for _, c := range clusters {
