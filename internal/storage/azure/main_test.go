@@ -54,7 +54,7 @@ func scripted(t *testing.T, access storage.Access, handler http.HandlerFunc) *Se
 	t.Helper()
 	client, err := Connect(access)
 	require.NoError(t, err)
-	client.http.Transport = bounded{script(handler)}
+	client.http.Transport = storage.Bounded(maxResponse, script(handler))
 	session, err := client.session(testCloud)
 	require.NoError(t, err)
 	return session

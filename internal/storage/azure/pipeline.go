@@ -9,6 +9,8 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"github.com/hosted-registry/hosted-registry/internal/storage"
 )
 
 // maxResponse is several times the largest page that is asked for.
@@ -19,25 +21,14 @@ func newHTTPClient(roots *x509.CertPool) *http.Client {
 		Timeout: time.Minute,
 		// Tokens and signatures are for the host that was asked.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: bounded{&http.Transport{
+		Transport: storage.Bounded(maxResponse, &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 			TLSHandshakeTimeout: 10 * time.Second,
 			IdleConnTimeout:     time.Minute,
 			MaxIdleConnsPerHost: purgeWorkers + 1,
-		}},
+		}),
 	}
-}
-
-// bounded limits answers, which the SDK reads whole.
-type bounded struct{ http.RoundTripper }
-
-func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.RoundTripper.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxResponse)
-	}
-	return response, err
 }
 
 // options retry briefly, since the caller comes back anyway. A longer Retry-After ends the call.

@@ -34,13 +34,13 @@ func Connect(access storage.Access) (*Client, error) {
 		Timeout: time.Minute,
 		// A redirect would carry a password, or a deletion, to a place that nobody named.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: bounded{&http.Transport{
+		Transport: storage.Bounded(maxAnswerSize, &http.Transport{
 			Proxy:                  http.ProxyFromEnvironment,
 			TLSClientConfig:        &tls.Config{RootCAs: access.RootCAs, MinVersion: tls.VersionTLS12},
 			MaxIdleConnsPerHost:    purgeWorkers + 1,
 			IdleConnTimeout:        30 * time.Second,
 			MaxResponseHeaderBytes: 256 << 10,
-		}},
+		}),
 	}}, nil
 }
 
@@ -71,15 +71,4 @@ func (c *Client) Account(at v1alpha1.Location) (*Account, error) {
 
 func (c *Client) invalid(cause error) error {
 	return storage.Secret{Name: c.secret}.Invalid("with spec.storage.swift", cause)
-}
-
-// bounded cuts off long answers, which gophercloud would read to their end.
-type bounded struct{ http.RoundTripper }
-
-func (b bounded) RoundTrip(r *http.Request) (*http.Response, error) {
-	response, err := b.RoundTripper.RoundTrip(r)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswerSize)
-	}
-	return response, err
 }
