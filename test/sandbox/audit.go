@@ -35,7 +35,7 @@ func auditPolicy(readers []string) []byte {
 type auditEvent struct {
 	Verb, RequestURI string
 	User             struct{ Username string }
-	ObjectRef        struct{ APIGroup, Resource, Subresource, Namespace, Name string }
+	ObjectRef        struct{ APIGroup, Resource, Subresource, Name string }
 	Annotations      struct {
 		Decision string `json:"authorization.k8s.io/decision"`
 	}

@@ -66,6 +66,18 @@ func (s *Store) Exists(ctx context.Context, bucket string) (bool, error) {
 	return err == nil, err
 }
 
+// Buckets returns the names of all buckets.
+func (s *Store) Buckets(ctx context.Context) (names []string, err error) {
+	all, err := s.Client.ListBuckets(ctx, &s3.ListBucketsInput{})
+	if err != nil {
+		return nil, err
+	}
+	for _, bucket := range all.Buckets {
+		names = append(names, *bucket.Name)
+	}
+	return names, nil
+}
+
 // CreateBucket creates a bucket as someone other than the programs under test.
 func (s *Store) CreateBucket(ctx context.Context, bucket string, tags map[string]string, keys ...string) error {
 	if _, err := s.Client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &bucket}); err != nil {

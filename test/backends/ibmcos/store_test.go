@@ -57,7 +57,7 @@ func (c *cloud) place(bucket, instance string) {
 }
 
 func (c *cloud) listBuckets(w http.ResponseWriter, r *http.Request, instance string) {
-	names, err := bucketNames(r.Context())
+	names, err := world.Store.Buckets(r.Context())
 	if err != nil {
 		sandbox.WriteError(w, http.StatusInternalServerError, "InternalError")
 		return
@@ -86,17 +86,6 @@ func forward(w http.ResponseWriter, r *http.Request, body []byte) {
 		panic(err)
 	}
 	world.Store.ServeHTTP(w, r)
-}
-
-func bucketNames(ctx context.Context) (names []string, err error) {
-	all, err := world.Store.Client.ListBuckets(ctx, &s3.ListBucketsInput{})
-	if err != nil {
-		return nil, err
-	}
-	for _, bucket := range all.Buckets {
-		names = append(names, *bucket.Name)
-	}
-	return names, nil
 }
 
 func (c *cloud) Tap() *sandbox.Tap { return c.tap }
@@ -142,7 +131,7 @@ func (*cloud) Destroy(ctx context.Context, at v1alpha1.Location) error {
 }
 
 func (c *cloud) Inventory(ctx context.Context) ([]string, error) {
-	all, err := bucketNames(ctx)
+	all, err := world.Store.Buckets(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, instance := range c.instances {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	configv1 "github.com/openshift/api/config/v1"
 	imageregistryv1 "github.com/openshift/api/imageregistry/v1"
 
@@ -73,16 +72,7 @@ func (*cloud) Destroy(ctx context.Context, at v1alpha1.Location) error {
 	return world.Store.Destroy(ctx, at.Name)
 }
 
-func (*cloud) Inventory(ctx context.Context) (names []string, err error) {
-	all, err := world.Store.Client.ListBuckets(ctx, &s3.ListBucketsInput{})
-	if err != nil {
-		return nil, err
-	}
-	for _, bucket := range all.Buckets {
-		names = append(names, *bucket.Name)
-	}
-	return names, nil
-}
+func (*cloud) Inventory(ctx context.Context) ([]string, error) { return world.Store.Buckets(ctx) }
 
 func (c *cloud) SRE(string) ([]string, error) {
 	return append(world.Store.Env(), "AWS_ENDPOINT_URL="+c.url), nil
