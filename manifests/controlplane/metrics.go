@@ -12,12 +12,12 @@ import (
 type MetricsSet string
 
 const (
-	// MetricsTelemetry keeps none of the registry operator's metrics, only whether it is up.
-	MetricsTelemetry MetricsSet = "Telemetry"
+	// metricsTelemetry keeps none of the registry operator's metrics, only whether it is up.
+	metricsTelemetry MetricsSet = "Telemetry"
 	// MetricsSRE keeps those that the ConfigMap SREMetricsName chooses.
 	MetricsSRE MetricsSet = "SRE"
-	// MetricsAll keeps all.
-	MetricsAll MetricsSet = "All"
+	// metricsAll keeps all.
+	metricsAll MetricsSet = "All"
 
 	// SREMetricsName is HyperShift's ConfigMap with the SRE set.
 	SREMetricsName = "sre-metric-set"
@@ -27,7 +27,7 @@ const (
 
 // ParseMetricsSet reads a set's name in any case. No name means Telemetry.
 func ParseMetricsSet(name string) (MetricsSet, error) {
-	for _, set := range []MetricsSet{MetricsTelemetry, MetricsSRE, MetricsAll} {
+	for _, set := range []MetricsSet{metricsTelemetry, MetricsSRE, metricsAll} {
 		if name == "" || strings.EqualFold(name, string(set)) {
 			return set, nil
 		}
@@ -38,7 +38,7 @@ func ParseMetricsSet(name string) (MetricsSet, error) {
 // filter returns the rules that drop what is not in the set. Only MetricsSRE reads sreConfig.
 func (s MetricsSet) filter(sreConfig string) ([]monitoringv1.RelabelConfig, error) {
 	switch s {
-	case MetricsAll:
+	case metricsAll:
 		return nil, nil
 	case MetricsSRE:
 		var config struct {

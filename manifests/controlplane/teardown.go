@@ -17,8 +17,8 @@ const (
 	TeardownName = "hosted-registry-teardown"
 	// SigningKeyName is HyperShift's Secret with the key that signs the guest's service account tokens.
 	SigningKeyName = "sa-signing-key"
-	// SigningKeyKey is the key of the private key in that Secret.
-	SigningKeyKey = "service-account.key"
+	// signingKeyKey is the key of the private key in that Secret.
+	signingKeyKey = "service-account.key"
 
 	planKey = "plan.json"
 )
@@ -62,10 +62,10 @@ func TeardownJob(hcp *hyperv1.HostedControlPlane, t Teardown) *batchv1.Job {
 		tokenFile = tokenDir + "/" + TokenKey
 		mounts = append(mounts, corev1.VolumeMount{Name: "token", MountPath: tokenDir, ReadOnly: true})
 		volumes = append(volumes,
-			secretVolume("signing-key", SigningKeyName, corev1.KeyToPath{Key: SigningKeyKey, Path: SigningKeyKey}),
+			secretVolume("signing-key", SigningKeyName, corev1.KeyToPath{Key: signingKeyKey, Path: signingKeyKey}),
 			memoryVolume("token"))
 		initContainers = append(initContainers, container("sign-token",
-			[]string{"teardown", "sign-token", "--key=" + keyDir + "/" + SigningKeyKey, "--token-file=" + tokenFile, "--issuer=" + escape(hcp.Spec.IssuerURL)},
+			[]string{"teardown", "sign-token", "--key=" + keyDir + "/" + signingKeyKey, "--token-file=" + tokenFile, "--issuer=" + escape(hcp.Spec.IssuerURL)},
 			corev1.VolumeMount{Name: "signing-key", MountPath: keyDir, ReadOnly: true}, corev1.VolumeMount{Name: "token", MountPath: tokenDir}))
 	}
 

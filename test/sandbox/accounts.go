@@ -77,7 +77,7 @@ func (m *Management) OperatorKubeconfig(ctx context.Context, mode v1alpha1.Mode)
 func (m *Management) SREKubeconfig(ctx context.Context, role string) (string, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if path := m.SREKubeconfigs[role]; path != "" {
+	if path := m.sreKubeconfigs[role]; path != "" {
 		return path, nil
 	}
 	objects, err := Manifests(string(v1alpha1.ModeCompanion), kustomize.Kustomization{})
@@ -102,8 +102,8 @@ func (m *Management) SREKubeconfig(ctx context.Context, role string) (string, er
 	if err != nil {
 		return "", err
 	}
-	m.SREKubeconfigs[role], err = m.sandbox.write(m.Name+"/"+role+"-kubeconfig", kubeconfig)
-	return m.SREKubeconfigs[role], err
+	m.sreKubeconfigs[role], err = m.sandbox.write(m.Name+"/"+role+"-kubeconfig", kubeconfig)
+	return m.sreKubeconfigs[role], err
 }
 
 var listRecords = authorizationv1.ResourceAttributes{Verb: "list", Group: v1alpha1.GroupVersion.Group, Resource: LedgerCRD}

@@ -89,7 +89,7 @@ func (g *Guest) populate(ctx context.Context) error {
 		infra, &corev1.ServiceAccount{ObjectMeta: In(RegistryNamespace, "node-ca")},
 		&configv1.ClusterVersion{ObjectMeta: In("", "version"), Spec: configv1.ClusterVersionSpec{ClusterID: configv1.ClusterID(g.ClusterID)}},
 		&corev1.Secret{ObjectMeta: In("openshift-config", "pull-secret"), StringData: map[string]string{corev1.DockerConfigJsonKey: `{"auths":{}}`}},
-		g.ClusterCredentials(),
+		g.clusterCredentials(),
 		Worker("worker-1"),
 	}, operatorRBAC()...)
 	if err := g.Create(ctx, objects...); err != nil {
@@ -118,13 +118,13 @@ func (g *Guest) SetPlatform(ctx context.Context, platform configv1.PlatformStatu
 	return g.Client.Status().Update(ctx, infra)
 }
 
-// SetCredentials replaces the contents of ClusterCredentials.
+// SetCredentials replaces the contents of clusterCredentials.
 func (g *Guest) SetCredentials(ctx context.Context, data map[string]string) error {
-	return g.Client.Update(ctx, &corev1.Secret{ObjectMeta: g.ClusterCredentials().ObjectMeta, StringData: data})
+	return g.Client.Update(ctx, &corev1.Secret{ObjectMeta: g.clusterCredentials().ObjectMeta, StringData: data})
 }
 
-// ClusterCredentials returns the Secret in which HyperShift names the cluster's role.
-func (g *Guest) ClusterCredentials() *corev1.Secret {
+// clusterCredentials returns the Secret in which HyperShift names the cluster's role.
+func (g *Guest) clusterCredentials() *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: In(RegistryNamespace, "installer-cloud-credentials"), StringData: map[string]string{
 		"credentials": fmt.Sprintf("[default]\nrole_arn = %s\nweb_identity_token_file = %s\nsts_regional_endpoints = regional\nregion = %s\n",
 			g.RoleARN, cloudTokenFile, Region),

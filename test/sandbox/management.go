@@ -32,7 +32,7 @@ type Management struct {
 
 	mu             sync.Mutex
 	kubeconfigs    map[v1alpha1.Mode][]byte
-	SREKubeconfigs map[string]string
+	sreKubeconfigs map[string]string
 }
 
 // StartManagement starts a management cluster with one node. It serves HostedControlPlanes and the named CRDs.
@@ -45,7 +45,7 @@ func (s *Sandbox) StartManagement(ctx context.Context, name string, crds ...stri
 	if err := cluster.startControllerManager("disruption"); err != nil {
 		return nil, err
 	}
-	m := &Management{Cluster: cluster, kubeconfigs: map[v1alpha1.Mode][]byte{}, SREKubeconfigs: map[string]string{}}
+	m := &Management{Cluster: cluster, kubeconfigs: map[v1alpha1.Mode][]byte{}, sreKubeconfigs: map[string]string{}}
 	m.Kubelet = cluster.startKubelet(map[string]kubelet.Program{
 		"hosted-registry": m.runOwnImage, CVOName: runCVO, OperatorName: s.UpstreamOperator,
 		APIServerName: runAPIServer, ControllerManagerName: runControllerManager,

@@ -18,8 +18,8 @@ type Credentials struct {
 	AccountKey string
 
 	TenantID, ClientID string
-	// Federated is true if the cluster's pods sign in with their service accounts' tokens.
-	Federated bool
+	// federated is true if the cluster's pods sign in with their service accounts' tokens.
+	federated bool
 	// Managed is true if the operator signs in as its pod's managed identity, whatever the Secret says.
 	Managed bool
 	// Scope is the subscription and resource group, as a Location has them.
@@ -46,7 +46,7 @@ func readCredentials(access storage.Access) (Credentials, error) {
 	tokenFile := secret.Value("azure_federated_token_file")
 	c := Credentials{
 		TenantID: secret.Value("azure_tenant_id"), ClientID: secret.Value("azure_client_id"),
-		Federated: tokenFile != "", Managed: access.IdentityFile != "",
+		federated: tokenFile != "", Managed: access.IdentityFile != "",
 		// Azure ignores the case of both.
 		Scope:        strings.ToLower(subscription + "/" + group),
 		clientSecret: secret.Value("azure_client_secret"), region: secret.Value("azure_region"),
@@ -54,12 +54,12 @@ func readCredentials(access storage.Access) (Credentials, error) {
 	switch {
 	case !storage.IsAzureName(subscription), !storage.IsAzureName(group):
 		return Credentials{}, secret.Invalid("azure_subscription_id and azure_resourcegroup", errors.New("they must name a subscription and a resource group"))
-	case c.Federated && tokenFile != storage.TokenFile:
+	case c.federated && tokenFile != storage.TokenFile:
 		return Credentials{}, secret.Invalid("azure_federated_token_file", fmt.Errorf("it must be %s", storage.TokenFile))
-	case c.Managed && !c.Federated:
+	case c.Managed && !c.federated:
 	case !storage.IsAzureName(c.TenantID), !storage.IsAzureName(c.ClientID):
 		return Credentials{}, secret.Invalid("azure_tenant_id and azure_client_id", errors.New("they must name a tenant and a client"))
-	case c.clientSecret == "" && !c.Federated:
+	case c.clientSecret == "" && !c.federated:
 		return Credentials{}, secret.Invalid("azure_client_secret or azure_federated_token_file", errors.New("one must be set"))
 	}
 	return c, nil

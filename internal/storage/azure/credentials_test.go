@@ -26,7 +26,7 @@ func TestCredentials(t *testing.T) {
 		Cloud:  storage.Cloud{Platform: configv1.PlatformStatus{Azure: &configv1.AzurePlatformStatus{ResourceGroupName: "Home"}}},
 	})
 	require.NoError(t, err)
-	assert.Equal(t, Credentials{TenantID: "tenant", ClientID: "client", Federated: true, Scope: "sub/home", region: "west"}, client.Credentials)
+	assert.Equal(t, Credentials{TenantID: "tenant", ClientID: "client", federated: true, Scope: "sub/home", region: "west"}, client.Credentials)
 
 	client, err = Connect(adminsKey("\ufeffa2V5\r\na2V5\r\n"))
 	require.NoError(t, err)

@@ -31,7 +31,7 @@ func (c *keyCache) forget(account string, olderThan time.Duration) {
 }
 
 // UsesKeys reports whether the registry reaches its blobs with an account's key rather than a token. Azure Stack Hub takes only keys.
-func (s *Session) UsesKeys() bool { return s.Cloud.stack || !s.client.Federated }
+func (s *Session) UsesKeys() bool { return s.Cloud.stack || !s.client.federated }
 
 // Key returns the account's access key.
 func (a *Account) Key(ctx context.Context) (string, error) {

@@ -19,7 +19,7 @@ type Client struct {
 // Connect reads the credentials, without contacting a store.
 func Connect(access storage.Access) (*Client, error) {
 	secret := access.Secret
-	c := &Client{Access: Access{Token: access.Token, RootCAs: access.RootCAs, Endpoints: PlatformEndpoints(access.Platform)}}
+	c := &Client{Access: Access{Token: access.Token, RootCAs: access.RootCAs, Endpoints: platformEndpoints(access.Platform)}}
 	keys := [2]string{"aws_access_key_id", "aws_secret_access_key"}
 	if secret.FromUser {
 		keys = [2]string{"REGISTRY_STORAGE_S3_ACCESSKEY", "REGISTRY_STORAGE_S3_SECRETKEY"}
@@ -50,8 +50,8 @@ type Endpoints struct {
 	S3, Region string
 }
 
-// PlatformEndpoints returns none off AWS.
-func PlatformEndpoints(platform configv1.PlatformStatus) (endpoints Endpoints) {
+// platformEndpoints returns none off AWS.
+func platformEndpoints(platform configv1.PlatformStatus) (endpoints Endpoints) {
 	if platform.AWS == nil {
 		return endpoints
 	}

@@ -69,11 +69,11 @@ func ParseProfile(data []byte) (Credentials, error) {
 	if values["web_identity_token_file"] != storage.TokenFile {
 		return Credentials{}, errors.New("a profile with role_arn must set web_identity_token_file to " + storage.TokenFile)
 	}
-	return Role(values["role_arn"])
+	return roleCredentials(values["role_arn"])
 }
 
-// Role returns credentials that assume a role with a web identity token.
-func Role(arn string) (Credentials, error) {
+// roleCredentials returns credentials that assume a role with a web identity token.
+func roleCredentials(arn string) (Credentials, error) {
 	if len(arn) > 640 || !roleARN.MatchString(arn) {
 		return Credentials{}, errors.New("the role must look like arn:aws:iam::111122223333:role/name")
 	}

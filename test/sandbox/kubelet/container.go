@@ -27,8 +27,8 @@ type Container struct {
 	// Args and Env are expanded, and every absolute path in them leads into the
 	// container's own folder, where only its mounts exist.
 	Args, Env []string
-	// Log is the file with the pod's output.
-	Log string
+	// log is the file with the pod's output.
+	log string
 
 	root string
 
@@ -86,7 +86,7 @@ func Command(binary string, env []string, args ...string) *exec.Cmd {
 
 // Exec runs a process as the container's.
 func (c *Container) Exec(ctx context.Context, binary string, env []string, args ...string) error {
-	output, err := openLog(c.Log)
+	output, err := openLog(c.log)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (c *Container) Exec(ctx context.Context, binary string, env []string, args 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
 func (w *worker) newContainer(ctx context.Context, spec corev1.Container) (*Container, error) {
-	c := &Container{Pod: w.pod, Spec: spec, IP: w.ip, Log: w.logPath(), root: filepath.Join(w.podDir, spec.Name)}
+	c := &Container{Pod: w.pod, Spec: spec, IP: w.ip, log: w.logPath(), root: filepath.Join(w.podDir, spec.Name)}
 	if err := os.MkdirAll(c.Path(filepath.Dir(spec.TerminationMessagePath)), 0o700); err != nil {
 		return nil, err
 	}
