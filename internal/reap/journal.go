@@ -19,11 +19,6 @@ import (
 
 const reapingMessage = "hosted-registry reap began to delete it, so images may be lost."
 
-// unsaved is the journal of a dry run.
-type unsaved struct{}
-
-func (unsaved) Save(context.Context, v1alpha1.Bucket) error { return nil }
-
 // journal keeps a bucket Orphaned until the store says that it is gone, so that alerts outlast a reap that dies.
 type journal struct {
 	*run

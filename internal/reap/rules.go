@@ -113,12 +113,3 @@ func refusal(b v1alpha1.Bucket, err error) string {
 		return b.Message + " If you know that it is the cluster's, add " + adoptFlag(b)
 	}
 }
-
-var errWouldDelete = errors.New("this is a dry run")
-
-// readOnly lets a Keeper reach its verdict, and stops it there.
-type readOnly struct{ storage.Store }
-
-func (readOnly) SetTags(context.Context, map[string]string) error { return nil }
-func (readOnly) Purge(context.Context, func(int)) error           { return errWouldDelete }
-func (readOnly) Delete(context.Context) error                     { return errWouldDelete }
