@@ -87,7 +87,9 @@ func (r *Reconciler) report(ctx context.Context, hcp *hyperv1.HostedControlPlane
 	}
 
 	for _, condition := range conditions {
-		if old := meta.FindStatusCondition(before.Status.Conditions, condition.Type); old == nil || old.Reason != condition.Reason {
+		// One that is fine from the start is no news.
+		old := meta.FindStatusCondition(before.Status.Conditions, condition.Type)
+		if old == nil && condition.Status != metav1.ConditionTrue || old != nil && old.Reason != condition.Reason {
 			r.announce(hcp, condition)
 		}
 	}

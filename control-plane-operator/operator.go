@@ -85,18 +85,21 @@ func New(mgr manager.Manager, options Options) (*Reconciler, error) {
 	r.guests = guestconn.NewPool(guestconn.Options{
 		Scheme:  scheme,
 		Watched: ledger.GuestObjects(),
-		Kinds:   slices.Concat(teardown.GuestKinds(), importcheck.GuestKinds(), ownersGuestObjects(true)),
+		Kinds: slices.Concat(ownersWatches, componentWatches,
+			teardown.GuestKinds(), importcheck.GuestKinds(), component.GuestKinds(), guestcleanup.GuestKinds(), observers.GuestKinds()),
 		Wrap:    slots.Transport,
 		Changed: r.wake,
 	})
 	return r, errors.Join(mgr.Add(r.guests),
-		setupArchive(mgr, &ledger.Archive{Client: live, Events: recorder, Clock: options.Clock, Expiry: options.RecordExpiry}))
+		setupArchive(mgr, &ledger.Archive{Client: live, Cache: mgr.GetCache(), Events: recorder, Clock: options.Clock, Expiry: options.RecordExpiry}))
 }
 
-// ownersGuestObjects are watched only in the guests that need it, since watches are most of what a cluster costs.
-func ownersGuestObjects(removesComponents bool) []client.Object {
-	return slices.Concat(component.GuestObjects(), guestcleanup.GuestObjects(removesComponents), observers.GuestObjects())
-}
+// ownersWatches are added only in the guests that need them, since watches are most of what a cluster costs.
+// What is read and not listed here matters less, and can wait for a resync. Every guest shares these objects.
+var (
+	ownersWatches    = slices.Concat(component.GuestObjects(), guestcleanup.GuestObjects(), observers.GuestObjects())
+	componentWatches = guestcleanup.ComponentObjects()
+)
 
 func (r *Reconciler) wake(hcp types.NamespacedName) {
 	r.mu.Lock()

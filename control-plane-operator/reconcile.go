@@ -73,7 +73,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 
-	c := cluster{mode: r.modeOf(hcp), Request: component.Request{HCP: hcp, Now: r.options.Clock.Now()}}
+	c := cluster{mode: r.modeOf(hcp), Request: component.Request{HCP: hcp, Now: r.options.Clock.Now(), PullSecret: r.component.PullSecret(ctx, hcp)}}
 	if c.mode == v1alpha1.ModeOff {
 		r.forget(request.NamespacedName)
 		return nextPass(errors.Join(r.release(ctx, hcp), r.report(ctx, hcp)))
@@ -82,7 +82,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.disown(request.NamespacedName)
 	}
 	c.pause = pausedFor(hcp, c.Now)
-	c.Guest, c.GuestErr = r.connect(ctx, hcp)
+	c.Guest, c.GuestErr = r.connect(ctx, c)
 	exportCluster(c)
 	if errors.Is(c.GuestErr, guestconn.ErrConnecting) {
 		// Reporting this would change every cluster's conditions on each restart.
@@ -132,9 +132,6 @@ func (r *Reconciler) accompany(ctx context.Context, c cluster, entry *ledger.Ent
 
 // own does what only owner mode does.
 func (r *Reconciler) own(ctx context.Context, c cluster, entry *ledger.Entry, recordErr error) (reconcile.Result, error) {
-	if c.Guest != nil {
-		c.Guest.WatchAlso(ownersGuestObjects(c.removesComponents()))
-	}
 	applied, componentErr := r.component.Reconcile(ctx, c.Request)
 	cleanupErr := r.cleanUp(ctx, c, applied)
 	observeAt, observeErr := r.observe(ctx, c, applied.Deployment)
@@ -159,7 +156,7 @@ func (r *Reconciler) observe(ctx context.Context, c cluster, deployment *appsv1.
 	return r.observers.Reconcile(ctx, observers.Request{
 		HCP: c.HCP, Guest: c.guestClient(), GuestErr: c.GuestErr, NoRegistry: component.Disabled(c.HCP), Now: c.Now,
 		Image: func(name, current string) (string, error) {
-			return r.component.ServerImage(ctx, c.HCP, deployment, name, current)
+			return r.component.ServerImage(ctx, c.Request, deployment, name, current)
 		},
 	})
 }
@@ -221,8 +218,9 @@ func pausedFor(hcp *hyperv1.HostedControlPlane, now time.Time) time.Duration {
 }
 
 // connect returns a guest that answers, or says why there is none.
-func (r *Reconciler) connect(ctx context.Context, hcp *hyperv1.HostedControlPlane) (*guestconn.Conn, error) {
+func (r *Reconciler) connect(ctx context.Context, c cluster) (*guestconn.Conn, error) {
 	const reason = "WaitingForKubeconfig"
+	hcp := c.HCP
 	secret, err := waiting.Secret(ctx, r.client, reason, hcp.Namespace, adminKubeconfigName, controlplane.KubeconfigKey)
 	if err != nil {
 		return nil, err
@@ -230,6 +228,12 @@ func (r *Reconciler) connect(ctx context.Context, hcp *hyperv1.HostedControlPlan
 	conn, err := r.guests.Get(client.ObjectKeyFromObject(hcp), secret[controlplane.KubeconfigKey])
 	if err != nil {
 		return nil, waiting.For(reason, "Secret %s is unusable: %v.", adminKubeconfigName, err)
+	}
+	if c.mode == v1alpha1.ModeOwner {
+		// A watch that starts after the first pass would cause a second.
+		if conn.WatchAlso(ownersWatches); c.removesComponents() {
+			conn.WatchAlso(componentWatches)
+		}
 	}
 	switch err := conn.Health(); {
 	case errors.Is(err, guestconn.ErrUnreachable):

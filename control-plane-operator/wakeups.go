@@ -51,7 +51,11 @@ func (r *Reconciler) Watch(mgr manager.Manager, c controller.Controller) error {
 
 // watchBuiltIn uses no informer. Each hosted namespace has hundreds of these objects, and even their names would fill the memory.
 func (r *Reconciler) watchBuiltIn(mgr manager.Manager, c controller.Controller) error {
-	cluster, err := named.NewCluster(mgr.GetConfig(), mgr.GetHTTPClient().Transport, named.Options{Scheme: r.client.Scheme(), Timeout: waitPeriod})
+	kinds, err := named.NewKinds(r.client.Scheme())
+	if err != nil {
+		return err
+	}
+	cluster, err := named.NewCluster(mgr.GetConfig(), mgr.GetHTTPClient().Transport, kinds, waitPeriod)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	hyperv1 "github.com/openshift/hypershift/api/hypershift/v1beta1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -24,6 +27,7 @@ import (
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/ledger"
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/observers"
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/slots"
+	"github.com/hosted-registry/hosted-registry/internal/record"
 	"github.com/hosted-registry/hosted-registry/manifests/cvo"
 )
 
@@ -41,7 +45,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	busy := make(slots.Pool, busyWorkers)
 	c, err := builder.ControllerManagedBy(mgr).
 		Named("hosted-registry").
-		For(&hyperv1.HostedControlPlane{}).
+		For(&hyperv1.HostedControlPlane{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: concernsUs})).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](soon, waitPeriod),
@@ -61,6 +65,19 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	return r.Watch(mgr, c)
 }
 
+// concernsUs passes over the rest of the status, which HyperShift changes all the time and Reconcile does not read.
+func concernsUs(e event.UpdateEvent) bool {
+	ours := func(object client.Object) (metav1.ObjectMeta, []metav1.Condition) {
+		hcp := object.(*hyperv1.HostedControlPlane)
+		metadata := hcp.ObjectMeta
+		metadata.ResourceVersion, metadata.ManagedFields = "", nil
+		return metadata, slices.DeleteFunc(slices.Clone(hcp.Status.Conditions), func(c metav1.Condition) bool { return !slices.Contains(conditionTypes, c.Type) })
+	}
+	oldMetadata, oldConditions := ours(e.ObjectOld)
+	metadata, conditions := ours(e.ObjectNew)
+	return !equality.Semantic.DeepEqual(oldMetadata, metadata) || !equality.Semantic.DeepEqual(oldConditions, conditions)
+}
+
 func ownerOfRecord(_ context.Context, object client.Object) []reconcile.Request {
 	hcp := object.(*v1alpha1.RegistryStorage).Spec.HostedControlPlane
 	if hcp.Name == "" {
@@ -74,7 +91,7 @@ func setupArchive(mgr manager.Manager, archive *ledger.Archive) error {
 		Named("hosted-registry-archive").
 		Watches(&hyperv1.HostedControlPlane{}, handler.Funcs{
 			DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-				if name := ledger.Name(e.Object.(*hyperv1.HostedControlPlane)); name != "" {
+				if name := record.Name(e.Object.(*hyperv1.HostedControlPlane)); name != "" {
 					queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: name}})
 				}
 			},

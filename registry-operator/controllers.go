@@ -47,49 +47,53 @@ func newCluster(config *rest.Config, transport http.RoundTripper) (*named.Cluste
 		return nil, err
 	}
 	in := metav1.ObjectMeta{Namespace: guest.Namespace}
-	return named.NewCluster(config, transport, named.Options{Scheme: scheme, Timeout: requestTimeout, Kinds: []client.Object{
+	kinds, err := named.NewKinds(scheme,
 		&imageregistryv1.Config{}, &imageregistryv1.ImagePruner{}, &configv1.APIServer{}, &configv1.ClusterOperator{}, &configv1.ClusterVersion{},
 		&configv1.FeatureGate{}, &configv1.Image{}, &configv1.Infrastructure{}, &configv1.Proxy{},
 		&corev1.Namespace{}, &corev1.Node{}, &rbacv1.ClusterRole{}, &rbacv1.ClusterRoleBinding{},
 		&corev1.ConfigMap{ObjectMeta: in}, &corev1.Secret{ObjectMeta: in}, &corev1.Service{ObjectMeta: in}, &corev1.ServiceAccount{ObjectMeta: in},
 		&corev1.PersistentVolumeClaim{ObjectMeta: in}, &appsv1.Deployment{ObjectMeta: in}, &appsv1.DaemonSet{ObjectMeta: in},
 		&batchv1.CronJob{ObjectMeta: in}, &batchv1.Job{ObjectMeta: in}, &policyv1.PodDisruptionBudget{ObjectMeta: in},
-		&networkingv1.NetworkPolicy{ObjectMeta: in}, &routev1.Route{ObjectMeta: in}, &imagev1.ImageStream{ObjectMeta: in},
-	}})
+		&networkingv1.NetworkPolicy{ObjectMeta: in}, &routev1.Route{ObjectMeta: in}, &imagev1.ImageStream{ObjectMeta: in})
+	if err != nil {
+		return nil, err
+	}
+	return named.NewCluster(config, transport, kinds, requestTimeout)
 }
 
 // runControllers returns only once nothing is at work any more, so the lease can then be given up.
 //
-// There is no manager and no cache. Each controller has one thing to
-// reconcile, reads live, and is woken by changes to whatever it has read.
+// There is no manager and no informer. Each controller has one thing to
+// reconcile, and is woken by changes to whatever it has read.
 func runControllers(ctx context.Context, cluster *named.Cluster, o Options) {
 	var manager *buckets.Manager
 	var group sync.WaitGroup
-	for name, build := range map[string]func(client.Client) pass{
-		"config": func(c client.Client) pass {
-			manager = buckets.NewManager(c, storage.Cluster{
+	for name, build := range map[string]func(live, cached client.Client) pass{
+		"config": func(live, cached client.Client) pass {
+			manager = buckets.NewManager(live, storage.Cluster{
 				ID: o.ClusterID, InfraID: o.InfraID, Holder: o.Holder, KnownHolders: o.KnownHolders, FormerHolders: o.FormerHolders,
 			}, o.AzureIdentityFile)
 			return (&config.Reconciler{
-				Client: c, Unwatched: cluster.Client, Buckets: manager, Image: o.RegistryImage, ReleaseVersion: o.ReleaseVersion, SetVerbosity: o.SetVerbosity,
+				Client: live, Cached: cached, Unwatched: cluster.Client, Buckets: manager,
+				Image: o.RegistryImage, ReleaseVersion: o.ReleaseVersion, SetVerbosity: o.SetVerbosity,
 			}).Reconcile
 		},
-		"clusteroperator": func(c client.Client) pass {
+		"clusteroperator": func(_, c client.Client) pass {
 			return (&clusteroperator.Reconciler{Client: c, ReleaseVersion: o.ReleaseVersion}).Reconcile
 		},
-		"pruner": func(c client.Client) pass { return (&pruner.Reconciler{Client: c, Image: o.PrunerImage}).Reconcile },
-		"certificates": func(c client.Client) pass {
+		"pruner": func(_, c client.Client) pass { return (&pruner.Reconciler{Client: c, Image: o.PrunerImage}).Reconcile },
+		"certificates": func(_, c client.Client) pass {
 			return conditions.Degrading(c, conditions.CertificatesDegraded, 0, (&certificates.Reconciler{Client: c}).Reconcile)
 		},
-		"nodeca": func(c client.Client) pass {
+		"nodeca": func(_, c client.Client) pass {
 			return conditions.Degrading(c, conditions.NodeCADegraded, conditions.Patience,
 				(&nodeca.Reconciler{Client: c, Image: o.OperatorImage, ReleaseVersion: o.ReleaseVersion}).Reconcile)
 		},
-		"imageconfig": func(c client.Client) pass {
+		"imageconfig": func(_, c client.Client) pass {
 			return conditions.Degrading(c, conditions.ImageConfigDegraded, conditions.Patience,
 				(&imageconfig.Reconciler{Client: c, GatesVersion: cmp.Or(o.FeatureGatesVersion, o.ReleaseVersion)}).Reconcile)
 		},
-		"streammetrics": func(client.Client) pass { return (&streammetrics.Counter{Reader: cluster.Client}).Reconcile },
+		"streammetrics": func(_, _ client.Client) pass { return (&streammetrics.Counter{Reader: cluster.Client}).Reconcile },
 	} {
 		group.Go(func() { runController(ctx, name, cluster, build) })
 	}

@@ -32,7 +32,7 @@ type pass = func(context.Context) (next time.Time, err error)
 
 // runController makes a pass whenever something that the last one read has changed, until ctx ends.
 // With one thing to reconcile it needs no queue, and controller-runtime's would link its manager into every guest's pod.
-func runController(ctx context.Context, name string, cluster *named.Cluster, build func(client.Client) pass) {
+func runController(ctx context.Context, name string, cluster *named.Cluster, build func(live, cached client.Client) pass) {
 	changed := make(chan struct{}, 1)
 	tracker := cluster.Track(ctx, func() {
 		select {
@@ -40,7 +40,7 @@ func runController(ctx context.Context, name string, cluster *named.Cluster, bui
 		default:
 		}
 	})
-	run, retryDelay := build(tracker), minRetryDelay
+	run, retryDelay := build(tracker, tracker.Cached()), minRetryDelay
 	logger := log.FromContext(ctx).WithValues("controller", name)
 	for ctx.Err() == nil {
 		var due <-chan time.Time

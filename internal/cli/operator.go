@@ -99,7 +99,7 @@ func runOperator(ctx context.Context, f operatorFlags) error {
 
 	// Its memory is mostly long-lived watches, which the default would double.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
+		debug.SetGCPercent(25)
 	}
 
 	options, err := f.parse()

@@ -100,10 +100,11 @@ func connectToGuest(path string) (client.Reader, error) {
 	if err := errors.Join(configv1.Install(scheme), imagev1.Install(scheme)); err != nil {
 		return nil, err
 	}
-	cluster, err := named.NewCluster(config, transport, named.Options{
-		Scheme: scheme, Timeout: guestRequestTimeout,
-		Kinds: []client.Object{&configv1.Image{}, &imagev1.ImageStream{ObjectMeta: metav1.ObjectMeta{Namespace: "openshift"}}},
-	})
+	kinds, err := named.NewKinds(scheme, &configv1.Image{}, &imagev1.ImageStream{ObjectMeta: metav1.ObjectMeta{Namespace: "openshift"}})
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := named.NewCluster(config, transport, kinds, guestRequestTimeout)
 	if err != nil {
 		return nil, err
 	}

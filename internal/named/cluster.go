@@ -1,5 +1,5 @@
-// Package named reads and watches objects by name. Nothing is cached, so
-// memory does not grow with what a cluster holds.
+// Package named reads and watches objects by name, so that memory does not
+// grow with what else a cluster holds.
 package named
 
 import (
@@ -25,25 +25,24 @@ type Cluster struct {
 	server    *url.URL
 	transport http.RoundTripper
 	timeout   time.Duration
+	// All watches share these headers, which the transport keeps for as long as one lasts.
+	listHeader, watchHeader http.Header
 }
 
-// Options configures NewCluster.
-type Options struct {
-	Scheme *runtime.Scheme
-	// Kinds has an example of each kind, with a namespace if the kind has one.
-	Kinds []client.Object
-	// Timeout bounds each of the client's requests.
-	Timeout time.Duration
+// Kinds is a fixed list of kinds, which any number of clusters can share.
+// It needs no discovery, and makes a missing API an ordinary NotFound.
+type Kinds struct {
+	scheme *runtime.Scheme
+	mapper meta.RESTMapper
 }
 
-// NewCluster returns a Cluster without contacting it.
-func NewCluster(config *rest.Config, transport http.RoundTripper, options Options) (*Cluster, error) {
-	// A fixed mapping needs no discovery, and makes a missing API an ordinary NotFound.
+// NewKinds takes an example of each kind, with a namespace if the kind has one.
+func NewKinds(scheme *runtime.Scheme, examples ...client.Object) (Kinds, error) {
 	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, object := range options.Kinds {
-		kind, err := apiutil.GVKForObject(object, options.Scheme)
+	for _, object := range examples {
+		kind, err := apiutil.GVKForObject(object, scheme)
 		if err != nil {
-			return nil, err
+			return Kinds{}, err
 		}
 		scope := meta.RESTScopeNamespace
 		if object.GetNamespace() == "" {
@@ -51,14 +50,19 @@ func NewCluster(config *rest.Config, transport http.RoundTripper, options Option
 		}
 		mapper.Add(kind, scope)
 	}
+	return Kinds{scheme, mapper}, nil
+}
 
+// NewCluster returns a Cluster without contacting it. The timeout bounds each request but a watch.
+func NewCluster(config *rest.Config, transport http.RoundTripper, kinds Kinds, timeout time.Duration) (*Cluster, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
-	cluster := &Cluster{server: server, transport: transport, timeout: options.Timeout}
+	cluster := &Cluster{server: server, transport: transport, timeout: timeout}
+	cluster.listHeader, cluster.watchHeader = metadataHeader(config, "PartialObjectMetadataList"), metadataHeader(config, "PartialObjectMetadata")
 	cluster.Client, err = client.New(config, client.Options{
-		HTTPClient: &http.Client{Transport: transport, Timeout: options.Timeout}, Scheme: options.Scheme, Mapper: mapper,
+		HTTPClient: &http.Client{Transport: transport, Timeout: timeout}, Scheme: kinds.scheme, Mapper: kinds.mapper,
 	})
 	return cluster, err
 }

@@ -8,30 +8,38 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Tracker is a client that watches whatever is read through it. A controller
-// that uses one cannot forget a watch, even on an object that a spec names.
+// Tracker is a client that reads live, and watches whatever is read through it. A
+// controller that uses one cannot forget a watch, even on an object that a spec names.
 type Tracker struct {
 	client.Client
 	cluster *Cluster
 	// start runs a watch for as long as the Tracker lives, unless it is stopped.
-	start func(target) (stop func())
+	start func(target, *memo) (stop func())
 
 	mu      sync.Mutex
 	watches map[target]*trackedWatch
 }
 
 type trackedWatch struct {
+	memo
 	stop func()
 	read bool
 }
 
 // Track returns a Tracker that calls changed for each change until ctx ends.
 func (c *Cluster) Track(ctx context.Context, changed func()) *Tracker {
-	return &Tracker{Client: c.Client, cluster: c, watches: map[target]*trackedWatch{}, start: func(t target) func() {
+	t := &Tracker{cluster: c, watches: map[target]*trackedWatch{}}
+	t.Client = announcing{c.Client, t.forget}
+	t.start = func(wanted target, m *memo) func() {
 		ctx, stop := context.WithCancel(ctx)
-		go c.watch(ctx, t, func(client.ObjectKey) { changed() })
+		w := &watcher{cluster: c, target: wanted, lost: func() { m.setWatched(false) }, changed: func(client.ObjectKey) {
+			m.setWatched(true)
+			changed()
+		}}
+		go w.run(ctx)
 		return stop
-	}}
+	}
+	return t
 }
 
 // Get reads an object and watches its name.
@@ -49,18 +57,44 @@ func (t *Tracker) List(ctx context.Context, list client.ObjectList, options ...c
 	return t.Client.List(ctx, list, options...)
 }
 
-func (t *Tracker) track(object runtime.Object, key client.ObjectKey, labels string) {
+// Cached returns the same client, but for this: Get repeats its last answer until the object is seen to change, or
+// is written through either client. So it may be a moment behind, and no decision to delete data should rest on it.
+func (t *Tracker) Cached() client.Client { return cached{t} }
+
+type cached struct{ *Tracker }
+
+func (c cached) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	read := func() error { return c.Client.Get(ctx, key, object, options...) }
+	if key.Name == "" {
+		return read()
+	}
+	return c.track(object, key, "").get(object, read)
+}
+
+func (t *Tracker) track(object runtime.Object, key client.ObjectKey, labels string) *memo {
 	wanted, err := t.cluster.targetOf(object, key)
 	if err != nil {
-		return // The read fails in the same way.
+		return &memo{} // The read fails in the same way.
 	}
 	wanted.labels = labels
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.watches[wanted] == nil {
-		t.watches[wanted] = &trackedWatch{stop: t.start(wanted)}
+	w := t.watches[wanted]
+	if w == nil {
+		w = &trackedWatch{}
+		w.stop, t.watches[wanted] = t.start(wanted, &w.memo), w
 	}
-	t.watches[wanted].read = true
+	w.read = true
+	return &w.memo
+}
+
+func (t *Tracker) forget(object client.Object) {
+	written, err := t.cluster.targetOf(object, client.ObjectKeyFromObject(object))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if w := t.watches[written]; err == nil && w != nil {
+		w.forget()
+	}
 }
 
 // Sweep stops watching what has not been read since the last Sweep.

@@ -26,16 +26,32 @@ import (
 	"github.com/hosted-registry/hosted-registry/internal/named"
 )
 
+const maxAttempts = 3
+
 // Object creates or updates an object, and reports whether it wrote. The
 // desired object is left holding the live state. Others' labels, annotations
 // and finalizers are kept; all other drift is undone.
 func Object(ctx context.Context, c client.Client, desired client.Object) (changed bool, err error) {
+	// During a rollout, a workload's status changes so often that a caller who started over might lose again.
+	for attempt := 1; ; attempt++ {
+		wanted, live := clone(desired), empty(desired)
+		if err := c.Get(ctx, client.ObjectKeyFromObject(desired), live); client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("apply %s: %w", named.Describe(desired), err)
+		}
+		if changed, err = Over(ctx, c, wanted, live); !apierrors.IsConflict(err) || attempt == maxAttempts {
+			assign(desired, wanted)
+			return changed, err
+		}
+	}
+}
+
+// Over is Object for a caller that has read the live object, which has no UID if it does not exist.
+// If that has changed since, a write fails as a conflict.
+func Over(ctx context.Context, c client.Client, desired, live client.Object) (changed bool, err error) {
 	desired.SetLabels(merged(desired.GetLabels(), map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}))
-	live := empty(desired)
-	switch err = c.Get(ctx, client.ObjectKeyFromObject(desired), live); {
-	case apierrors.IsNotFound(err):
+	if live.GetUID() == "" {
 		changed, err = true, create(ctx, c, desired)
-	case err == nil:
+	} else {
 		changed, err = update(ctx, c, desired, live)
 	}
 	if err != nil {

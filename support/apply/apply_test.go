@@ -2,11 +2,13 @@ package apply_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hosted-registry/hosted-registry/support/apply"
@@ -47,6 +49,35 @@ func TestDriftIsUndoneAndOthersMetadataKept(t *testing.T) {
 	require.Equal(t, "a", live.Labels["team"])
 	require.Equal(t, []string{"example.com/a"}, live.Finalizers)
 	require.False(t, wrote(t, deployment("drift")))
+}
+
+// contended lets another write land before each of its first updates.
+type contended struct {
+	client.Client
+	rivals int
+}
+
+func (c *contended) Update(ctx context.Context, object client.Object, options ...client.UpdateOption) error {
+	if c.rivals > 0 {
+		c.rivals--
+		if err := cluster.Patch(ctx, deployment(object.GetName()), fmt.Sprintf(`{"metadata":{"labels":{"rival":"%d"}}}`, c.rivals)); err != nil {
+			return err
+		}
+	}
+	return c.Client.Update(ctx, object, options...)
+}
+
+func TestAConflictIsTriedAgainButNotForEver(t *testing.T) {
+	wrote(t, deployment("contended"))
+	desired := deployment("contended")
+	desired.Spec.Replicas = new(int32(3))
+	_, err := apply.Object(t.Context(), &contended{cluster.Client, 100}, desired.DeepCopy())
+	require.True(t, apierrors.IsConflict(err), err)
+
+	_, err = apply.Object(t.Context(), &contended{cluster.Client, 2}, desired)
+	require.NoError(t, err)
+	require.EqualValues(t, 3, *desired.Spec.Replicas)
+	require.Equal(t, "0", desired.Labels["rival"], "the last rival's write is kept")
 }
 
 func TestAllocatedFieldsSettle(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"k8s.io/client-go/util/connrotation"
@@ -20,7 +21,10 @@ import (
 	"github.com/hosted-registry/hosted-registry/internal/named"
 )
 
-const requestTimeout = 5 * time.Second
+const (
+	requestTimeout  = 5 * time.Second
+	headerTableSize = 256
+)
 
 // Conn is an administrator's connection to one guest.
 type Conn struct {
@@ -29,56 +33,66 @@ type Conn struct {
 	// Server is the API server as pods in the hosted namespace reach it.
 	Server clientcmdv1.Cluster
 
-	config    *rest.Config
-	dialer    *connrotation.Dialer
-	admin     *http.Client
-	anonymous *http.Client
-	cluster   *named.Cluster
-	changed   func()
-	hash      [sha256.Size]byte
-	stop      context.CancelFunc
+	config  *rest.Config
+	dialer  *connrotation.Dialer
+	admin   http.RoundTripper
+	wrap    func(http.RoundTripper) http.RoundTripper
+	cluster *named.Cluster
+	notify  func()
+	hash    [sha256.Size]byte
+	stop    context.CancelFunc
 
 	mu      sync.Mutex
 	health  error
 	watched []client.Object
 	// watch is nil while the guest is down.
 	watch func([]client.Object)
+	// accepted is nil after each change in the guest.
+	accepted *acceptance
 }
 
-func newConn(kubeconfig []byte, namespace string, options Options) (*Conn, error) {
+func newConn(kubeconfig []byte, namespace string, kinds named.Kinds, options Options) (*Conn, error) {
 	config, server, err := parseKubeconfig(kubeconfig, namespace)
 	if err != nil {
 		return nil, err
 	}
 	dialer := connrotation.NewDialer((&net.Dialer{Timeout: requestTimeout}).DialContext)
 	config.Dial = dialer.DialContext
-	admin, err := rest.TransportFor(config)
+	admin, err := newTransport(config)
 	if err != nil {
 		return nil, fmt.Errorf("its certificates are unusable: %w", err)
-	}
-	anonymous, err := rest.TransportFor(rest.AnonymousClientConfig(config))
-	if err != nil {
-		return nil, err
 	}
 	wrap := func(next http.RoundTripper) http.RoundTripper { return next }
 	if options.Wrap != nil {
 		wrap = options.Wrap
 	}
-	cluster, err := named.NewCluster(config, wrap(admin), named.Options{Scheme: options.Scheme, Kinds: slices.Concat(options.Watched, options.Kinds), Timeout: requestTimeout})
+	cluster, err := named.NewCluster(config, wrap(admin), kinds, requestTimeout)
 	if err != nil {
 		return nil, err
 	}
 	return &Conn{
-		Client:    cluster.Client,
-		Server:    server,
-		config:    config,
-		dialer:    dialer,
-		admin:     &http.Client{Transport: admin, Timeout: requestTimeout},
-		anonymous: &http.Client{Transport: wrap(anonymous), Timeout: requestTimeout},
-		cluster:   cluster,
-		watched:   options.Watched,
-		health:    ErrConnecting,
+		Client:  cluster.Client,
+		Server:  server,
+		config:  config,
+		dialer:  dialer,
+		admin:   admin,
+		wrap:    wrap,
+		cluster: cluster,
+		watched: options.Watched,
+		health:  ErrConnecting,
 	}, nil
+}
+
+// newTransport is rest.TransportFor with less to keep for each guest: no copy of the keys in a global cache, and small header tables.
+func newTransport(config *rest.Config) (http.RoundTripper, error) {
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return rest.HTTPWrappersForConfig(config, utilnet.SetTransportDefaults(&http.Transport{
+		TLSClientConfig: tlsConfig, DialContext: config.Dial, TLSHandshakeTimeout: requestTimeout,
+		HTTP2: &http.HTTP2Config{MaxEncoderHeaderTableSize: headerTableSize, MaxDecoderHeaderTableSize: headerTableSize},
+	}))
 }
 
 // Health is nil while the guest answers. Otherwise it is or wraps ErrConnecting or ErrUnreachable.
@@ -102,19 +116,23 @@ func (c *Conn) WatchAlso(objects []client.Object) {
 	}
 }
 
-// Accepts reports whether the guest takes a bearer token. Unlike a TokenReview, it is a read.
-func (c *Conn) Accepts(ctx context.Context, token string) (bool, error) {
-	status, err := c.get(ctx, c.anonymous, "/api", http.Header{"Authorization": {"Bearer " + token}})
-	return status != http.StatusUnauthorized, err
+// changed is called when the guest comes or goes, and when a watched object changes.
+func (c *Conn) changed() {
+	c.mu.Lock()
+	c.accepted = nil
+	c.mu.Unlock()
+	c.notify()
 }
 
-func (c *Conn) get(ctx context.Context, httpClient *http.Client, path string, header http.Header) (status int, err error) {
+func (c *Conn) get(ctx context.Context, transport http.RoundTripper, path string, prepare func(*http.Request)) (status int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.config.Host+path, nil)
 	if err != nil {
 		return 0, err
 	}
-	request.Header = header
-	response, err := httpClient.Do(request)
+	prepare(request)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return 0, err
 	}

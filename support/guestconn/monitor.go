@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// Each wait is up to a third shorter, by chance.
 const (
 	healthyProbePeriod   = 10 * time.Second
 	unhealthyProbePeriod = 2 * time.Second
@@ -21,19 +22,27 @@ const (
 // that they come back at once after an outage instead of backing off.
 func (c *Conn) monitor(ctx context.Context) {
 	defer c.dialer.CloseAll()
-	probeUntil := func(period time.Duration, immediate, healthy bool) error {
-		return wait.PollUntilContextCancel(ctx, period, immediate, func(ctx context.Context) (bool, error) {
-			health := c.probe(ctx)
-			if c.setHealth(health) {
-				c.changed()
+	stopWatching := func() {}
+	for {
+		health, period := c.probe(ctx), unhealthyProbePeriod
+		if ctx.Err() != nil {
+			return
+		}
+		if c.setHealth(health) {
+			if stopWatching(); health == nil {
+				stopWatching = c.startWatching(ctx)
 			}
-			return (health == nil) == healthy, nil
-		})
-	}
-	for probeUntil(unhealthyProbePeriod, true, true) == nil {
-		stopWatching := c.startWatching(ctx)
-		_ = probeUntil(healthyProbePeriod, false, false) // If ctx has ended, the loop's condition sees that too.
-		stopWatching()
+			c.changed()
+		}
+		if health == nil {
+			period = healthyProbePeriod
+		}
+		// A fleet connects all at once, and should not be probed all at once ever after.
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait.Jitter(period*2/3, 0.5)):
+		}
 	}
 }
 
@@ -53,7 +62,7 @@ func (c *Conn) startWatching(ctx context.Context) (stop func()) {
 
 // probe words its errors itself, since they reach conditions and must not vary between attempts.
 func (c *Conn) probe(ctx context.Context) error {
-	status, err := c.get(ctx, c.admin, "/readyz", http.Header{})
+	status, err := c.get(ctx, c.admin, "/readyz", func(*http.Request) {})
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return fmt.Errorf("%w: the kubeconfig does not trust the certificate of %s", ErrUnreachable, c.config.Host)
 	}

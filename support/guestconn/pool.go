@@ -7,11 +7,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hosted-registry/hosted-registry/internal/named"
 )
 
 var (
@@ -37,6 +40,7 @@ type Options struct {
 // Pool owns the connections. It is safe for concurrent use.
 type Pool struct {
 	options Options
+	kinds   func() (named.Kinds, error)
 
 	mu    sync.Mutex
 	conns map[types.NamespacedName]*Conn
@@ -44,7 +48,9 @@ type Pool struct {
 
 // NewPool returns an empty pool.
 func NewPool(options Options) *Pool {
-	return &Pool{options: options, conns: map[types.NamespacedName]*Conn{}}
+	return &Pool{options: options, conns: map[types.NamespacedName]*Conn{}, kinds: sync.OnceValues(func() (named.Kinds, error) {
+		return named.NewKinds(options.Scheme, slices.Concat(options.Watched, options.Kinds)...)
+	})}
 }
 
 // Get returns the connection to a HostedControlPlane's guest, opening one if
@@ -57,7 +63,11 @@ func (p *Pool) Get(hcp types.NamespacedName, kubeconfig []byte) (*Conn, error) {
 		return conn, nil
 	}
 	p.drop(hcp)
-	conn, err := newConn(kubeconfig, hcp.Namespace, p.options)
+	kinds, err := p.kinds()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := newConn(kubeconfig, hcp.Namespace, kinds, p.options)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +75,7 @@ func (p *Pool) Get(hcp types.NamespacedName, kubeconfig []byte) (*Conn, error) {
 	ctx, conn.stop = context.WithCancel(context.Background())
 	conn.hash = hash
 	p.conns[hcp] = conn
-	conn.changed = func() { p.options.Changed(hcp) }
+	conn.notify = func() { p.options.Changed(hcp) }
 	go conn.monitor(ctx)
 	return conn, nil
 }

@@ -102,14 +102,20 @@ func TestOthersAreReportedNotFought(t *testing.T) {
 	c.awaitHealthy()
 
 	// The first of the three deletions is spent.
-	service := func() client.Object { return sandbox.OldOperator("")[1] }
-	for range 2 {
-		require.NoError(t, c.Guest.Create(ctx, service()))
-		c.eventually(func(ctx context.Context) error { return c.Guest.Gone(ctx, service()) })
+	old := func() client.Object {
+		d := sandbox.OldOperator("")[0].(*appsv1.Deployment)
+		d.Spec.Replicas = new(int32(0))
+		return d
 	}
-	require.NoError(t, c.Guest.Create(ctx, service()))
-	require.Contains(t, c.await(v1alpha1.ConditionGuestCleanedUp, "OldOperatorReturns").Message, "Service openshift-image-registry/image-registry-operator")
-	require.NoError(t, c.Guest.Client.Delete(ctx, service()))
+	for range 2 {
+		// The Service is not watched, and goes in the pass that the Deployment causes.
+		service := sandbox.OldOperator("")[1]
+		require.NoError(t, c.Guest.Create(ctx, service, old()))
+		c.eventually(func(ctx context.Context) error { return errors.Join(c.Guest.Gone(ctx, old()), c.Guest.Gone(ctx, service)) })
+	}
+	require.NoError(t, c.Guest.Create(ctx, old()))
+	require.Contains(t, c.await(v1alpha1.ConditionGuestCleanedUp, "OldOperatorReturns").Message, "Deployment openshift-image-registry/"+name)
+	require.NoError(t, c.Guest.Client.Delete(ctx, old()))
 	c.awaitHealthy()
 
 	cvo := &appsv1.Deployment{ObjectMeta: c.named(sandbox.CVOName)}

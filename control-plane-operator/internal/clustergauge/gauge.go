@@ -23,8 +23,9 @@ type Gauge struct {
 }
 
 type cluster struct {
-	name   string
-	series []prometheus.Metric
+	name string
+	// samples are a fraction of the size of the series that each scrape makes of them.
+	samples []Sample
 }
 
 // New registers a gauge that has some more labels. It is for initializing a package's variables.
@@ -44,13 +45,9 @@ func Forget(hcp types.NamespacedName) {
 
 // Set replaces all of a cluster's series, so a label that changes its value leaves none behind.
 func (g *Gauge) Set(hcp types.NamespacedName, samples ...Sample) {
-	next := cluster{name: hcp.Name}
-	for _, s := range samples {
-		next.series = append(next.series, prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, s.value, append([]string{hcp.Namespace}, s.labels...)...))
-	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.clusters[hcp.Namespace] = next
+	g.clusters[hcp.Namespace] = cluster{hcp.Name, samples}
 }
 
 // Drop removes a cluster's series, but not those of its successor in the namespace.
@@ -69,9 +66,9 @@ func (g *Gauge) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
 func (g *Gauge) Collect(out chan<- prometheus.Metric) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, c := range g.clusters {
-		for _, one := range c.series {
-			out <- one
+	for namespace, c := range g.clusters {
+		for _, s := range c.samples {
+			out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, s.value, append([]string{namespace}, s.labels...)...)
 		}
 	}
 }

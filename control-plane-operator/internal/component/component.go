@@ -47,6 +47,8 @@ type Request struct {
 	Holder   string
 	Host     controlplane.Host
 	Now      time.Time
+	// PullSecret is from the Reconciler's method of that name.
+	PullSecret func() ([]byte, error)
 }
 
 // Result is what a pass found.
@@ -119,7 +121,7 @@ func applyOver[T any, P interface {
 	*T
 	client.Object
 }](ctx context.Context, c client.Client, desired, live P) error {
-	_, err := apply.Object(ctx, c, desired)
+	_, err := apply.Over(ctx, c, desired, live)
 	if err == nil {
 		*live = *desired
 	}

@@ -26,7 +26,7 @@ type deployed struct {
 
 func (r *Reconciler) applyDeployment(ctx context.Context, request Request, live objects) deployed {
 	hcp := request.HCP
-	releases, err := r.readReleases(ctx, hcp, live.deployment)
+	releases, err := r.readReleases(ctx, request, live.deployment)
 	lacksMounts := slices.ContainsFunc(live.mounted, func(o client.Object) bool { return !exists(o) })
 	if err != nil && !lacksMounts && runsReleasesOf(hcp, live.deployment) {
 		return deployed{notice: err}

@@ -24,9 +24,12 @@ const (
 	renewAfter    = 1.0 / 3
 )
 
-// GuestObjects lists the guest objects that a Reconciler uses.
-func GuestObjects() []client.Object {
-	return []client.Object{guest.OperatorAccount(), guest.TokenRole(), guest.TokenRoleBinding()}
+// GuestObjects lists the guest objects that a Reconciler must have watched.
+func GuestObjects() []client.Object { return []client.Object{guest.OperatorAccount()} }
+
+// GuestKinds lists the other kinds that it uses.
+func GuestKinds() []client.Object {
+	return []client.Object{guest.TokenRole(), guest.TokenRoleBinding()}
 }
 
 // RenewToken keeps the pod of a paused cluster able to start, and changes nothing else.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	hyperv1 "github.com/openshift/hypershift/api/hypershift/v1beta1"
@@ -34,15 +35,23 @@ type Releases struct {
 	Guest, ControlPlane *release.Info
 }
 
+// PullSecret returns a function that reads a cluster's pull secret once, for all that a pass asks of its releases.
+func (r *Reconciler) PullSecret(ctx context.Context, hcp *hyperv1.HostedControlPlane) func() ([]byte, error) {
+	return sync.OnceValues(func() ([]byte, error) {
+		secret, err := waiting.Secret(ctx, r.Client, "WaitingForPullSecret", hcp.Namespace, pullSecretName(hcp), corev1.DockerConfigJsonKey)
+		return secret[corev1.DockerConfigJsonKey], err
+	})
+}
+
 // GuestRelease reads the release that a guest is to run. The Deployment may be nil.
-func (r *Reconciler) GuestRelease(ctx context.Context, hcp *hyperv1.HostedControlPlane, deployment *appsv1.Deployment) (*release.Info, error) {
-	return r.readRelease(ctx, hcp, pinned(hcp.Spec.ReleaseImage, deployment))
+func (r *Reconciler) GuestRelease(ctx context.Context, request Request, deployment *appsv1.Deployment) (*release.Info, error) {
+	return r.readRelease(ctx, request, pinned(request.HCP.Spec.ReleaseImage, deployment))
 }
 
 // ServerImage returns the image that another component of the control plane should have in place of its
 // current one. That is a new one only once kube-apiserver has the new version. The Deployment may be nil.
-func (r *Reconciler) ServerImage(ctx context.Context, hcp *hyperv1.HostedControlPlane, deployment *appsv1.Deployment, component, current string) (string, error) {
-	info, err := r.readRelease(ctx, hcp, pinned(controlplane.ReleaseImage(hcp), deployment))
+func (r *Reconciler) ServerImage(ctx context.Context, request Request, deployment *appsv1.Deployment, component, current string) (string, error) {
+	info, err := r.readRelease(ctx, request, pinned(controlplane.ReleaseImage(request.HCP), deployment))
 	if err != nil {
 		return "", err
 	}
@@ -53,27 +62,27 @@ func (r *Reconciler) ServerImage(ctx context.Context, hcp *hyperv1.HostedControl
 	if image = r.Overrides.Apply(image); image == current {
 		return image, nil
 	}
-	return image, r.awaitDependencies(ctx, hcp.Namespace, info.Version, kubeAPIServer)
+	return image, r.awaitDependencies(ctx, request.HCP.Namespace, info.Version, kubeAPIServer)
 }
 
-func (r *Reconciler) readReleases(ctx context.Context, hcp *hyperv1.HostedControlPlane, deployment *appsv1.Deployment) (releases Releases, err error) {
-	releases.Guest, err = r.GuestRelease(ctx, hcp, deployment)
+func (r *Reconciler) readReleases(ctx context.Context, request Request, deployment *appsv1.Deployment) (releases Releases, err error) {
+	releases.Guest, err = r.GuestRelease(ctx, request, deployment)
 	releases.ControlPlane = releases.Guest
-	if image := controlplane.ReleaseImage(hcp); err == nil && image != hcp.Spec.ReleaseImage {
-		releases.ControlPlane, err = r.readRelease(ctx, hcp, pinned(image, deployment))
+	if image := controlplane.ReleaseImage(request.HCP); err == nil && image != request.HCP.Spec.ReleaseImage {
+		releases.ControlPlane, err = r.readRelease(ctx, request, pinned(image, deployment))
 	}
 	return releases, err
 }
 
-func (r *Reconciler) readRelease(ctx context.Context, hcp *hyperv1.HostedControlPlane, image string) (*release.Info, error) {
-	secret, err := waiting.Secret(ctx, r.Client, "WaitingForPullSecret", hcp.Namespace, pullSecretName(hcp), corev1.DockerConfigJsonKey)
+func (r *Reconciler) readRelease(ctx context.Context, request Request, image string) (*release.Info, error) {
+	pullSecret, err := request.PullSecret()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, releasePatience)
 	defer cancel()
 	defer slots.Waiting(ctx)()
-	switch info, err := r.Releases.Resolve(ctx, image, secret[corev1.DockerConfigJsonKey]); {
+	switch info, err := r.Releases.Resolve(ctx, image, pullSecret); {
 	case err == nil:
 		return info, nil
 	case ctx.Err() != nil:

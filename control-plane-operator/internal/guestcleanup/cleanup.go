@@ -30,23 +30,32 @@ type Reconciler struct {
 }
 
 // GuestObjects lists the guest objects that a Reconciler must have watched.
-func GuestObjects(removesComponents bool) []client.Object {
-	var objects []client.Object
-	for _, object := range cvo.OldOperator() {
-		objects = append(objects, object)
-	}
-	if !removesComponents {
-		return objects
-	}
+func GuestObjects() []client.Object { return signs(cvo.OldOperator()) }
+
+// ComponentObjects lists those to watch as well in a guest that has optional components removed.
+func ComponentObjects() (objects []client.Object) {
 	for _, component := range cvo.Components() {
-		for _, object := range component.Objects() {
-			// Each watch is paid for in every guest, and the other kinds can wait for a resync.
-			if object.Kind == "Deployment" || object.Kind == "ClusterOperator" {
-				objects = append(objects, object)
-			}
-		}
+		objects = append(objects, signs(component.Objects())...)
 	}
 	return objects
+}
+
+// GuestKinds lists the other kinds that a Reconciler uses.
+func GuestKinds() (kinds []client.Object) {
+	for _, object := range cvo.OldOperator() {
+		kinds = append(kinds, object)
+	}
+	return kinds
+}
+
+// signs picks the objects that show that something is back at work. The others do nothing by themselves.
+func signs(objects []*metav1.PartialObjectMetadata) (picked []client.Object) {
+	for _, object := range objects {
+		if object.Kind == "Deployment" || object.Kind == "ClusterOperator" {
+			picked = append(picked, object)
+		}
+	}
+	return picked
 }
 
 // Image is what the cleanup step is to run.

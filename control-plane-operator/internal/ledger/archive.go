@@ -31,6 +31,8 @@ const (
 // Archive looks after the records of clusters that are gone. It has no way to reach a bucket.
 type Archive struct {
 	Client client.Client
+	// Cache is believed only when it says that a cluster lives, since its deletion brings another pass.
+	Cache  client.Reader
 	Events events.EventRecorder
 	Clock  clock.PassiveClock
 	// Expiry is how long a record is kept once nothing of its cluster remains.
@@ -47,6 +49,9 @@ func (a *Archive) Reconcile(ctx context.Context, request reconcile.Request) (rec
 }
 
 func (a *Archive) reconcile(ctx context.Context, name string) (time.Duration, error) {
+	if a.knownToLive(ctx, name) {
+		return 0, nil
+	}
 	object := &v1alpha1.RegistryStorage{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	found, err := named.Get(ctx, a.Client, object)
 	if err != nil {
@@ -80,7 +85,7 @@ func (a *Archive) reconcile(ctx context.Context, name string) (time.Duration, er
 		entry.keepOrphans()
 	}
 	if entry.Status.Expires == nil && !slices.ContainsFunc(entry.Status.Buckets, func(b v1alpha1.Bucket) bool { return !storage.Closed(b) }) {
-		entry.Status.Expires = new(Time(now.Add(a.Expiry)))
+		entry.Status.Expires = new(record.Time(now.Add(a.Expiry)))
 	}
 	entry.Status.Conditions = nil
 	if err := entry.Save(ctx, now); err != nil {
@@ -97,6 +102,15 @@ func (a *Archive) reconcile(ctx context.Context, name string) (time.Duration, er
 		return remaining, nil
 	}
 	return 0, client.IgnoreNotFound(a.Client.Delete(ctx, entry.Stored(), client.Preconditions{ResourceVersion: &entry.Stored().ResourceVersion}))
+}
+
+func (a *Archive) knownToLive(ctx context.Context, name string) bool {
+	var object v1alpha1.RegistryStorage
+	if a.Cache.Get(ctx, client.ObjectKey{Name: name}, &object) != nil {
+		return false
+	}
+	alive, _ := clusterExists(ctx, a.Cache, &object) // What the cache cannot tell is read live.
+	return alive
 }
 
 // keepOrphans is how an SRE decides that an orphan stays, and ends its alert without losing its record.
@@ -133,7 +147,7 @@ func (e *Entry) Finish(now time.Time, outcome v1alpha1.Outcome, reason, message 
 		e.Status.Teardown = &v1alpha1.Teardown{}
 	}
 	t := e.Status.Teardown
-	t.Step, t.Since, t.Message = v1alpha1.StepFinished, Time(now), ""
+	t.Step, t.Since, t.Message = v1alpha1.StepFinished, record.Time(now), ""
 	t.Deadline, t.NextJob, t.FailingSince = metav1.Time{}, metav1.Time{}, metav1.Time{}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	hyperv1 "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,19 +28,13 @@ type Entry struct {
 	client client.Client
 }
 
-// Name returns the name of a cluster's RegistryStorage.
-func Name(hcp *hyperv1.HostedControlPlane) string { return record.Name(hcp) }
-
-// Time rounds as the API does.
-func Time(t time.Time) metav1.Time { return record.Time(t) }
-
 // Open returns a cluster's entry, creating it if need be.
 func Open(ctx context.Context, c client.Client, hcp *hyperv1.HostedControlPlane) (*Entry, error) {
 	if hcp.Spec.ClusterID == "" {
 		return nil, waiting.For("WaitingForClusterID", "The HostedControlPlane has no spec.clusterID, so its buckets cannot be recorded.")
 	}
 	reference := v1alpha1.ClusterReference{Namespace: hcp.Namespace, Name: hcp.Name, InfraID: hcp.Spec.InfraID}
-	object := &v1alpha1.RegistryStorage{ObjectMeta: metav1.ObjectMeta{Name: Name(hcp)}}
+	object := &v1alpha1.RegistryStorage{ObjectMeta: metav1.ObjectMeta{Name: record.Name(hcp)}}
 	found, err := named.Get(ctx, c, object)
 	if err == nil && !found {
 		object.Spec.HostedControlPlane = reference
@@ -88,7 +81,7 @@ func (e *Entry) reopen() {
 	}
 }
 
-func clusterExists(ctx context.Context, c client.Client, object *v1alpha1.RegistryStorage) (bool, error) {
+func clusterExists(ctx context.Context, c client.Reader, object *v1alpha1.RegistryStorage) (bool, error) {
 	reference := object.Spec.HostedControlPlane
 	if reference.Name == "" {
 		return false, nil
@@ -98,7 +91,7 @@ func clusterExists(ctx context.Context, c client.Client, object *v1alpha1.Regist
 	if err != nil {
 		return false, fmt.Errorf("read HostedControlPlane %s/%s: %w", hcp.Namespace, hcp.Name, err)
 	}
-	return found && Name(hcp) == object.Name, nil
+	return found && record.Name(hcp) == object.Name, nil
 }
 
 func load(c client.Client, object *v1alpha1.RegistryStorage) (*Entry, error) {

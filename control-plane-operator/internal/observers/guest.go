@@ -41,11 +41,14 @@ type sight struct {
 func GuestObjects() []client.Object {
 	cluster := metav1.ObjectMeta{Name: guest.ConfigName}
 	return []client.Object{
-		guest.Config(), guest.ImageConfig(), guest.Infrastructure(),
+		guest.Config(), guest.ImageConfig(),
 		&configv1.Project{ObjectMeta: cluster}, &configv1.Ingress{ObjectMeta: cluster}, &configv1.APIServer{ObjectMeta: cluster},
 		&configv1.FeatureGate{ObjectMeta: cluster}, &configv1.Proxy{ObjectMeta: cluster},
 	}
 }
+
+// GuestKinds lists the other kinds that it reads. Of the Infrastructure it needs only the platform, which does not change.
+func GuestKinds() []client.Object { return []client.Object{guest.Infrastructure()} }
 
 func observe(ctx context.Context, request Request) *sight {
 	s := &sight{}

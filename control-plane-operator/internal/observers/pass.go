@@ -45,6 +45,8 @@ type plan struct {
 	file         file
 	audit        auditPolicy
 	remembered   memory
+	// first is true if the server has never had its guest's settings.
+	first bool
 	// notices are faults that hold nothing else up.
 	notices []error
 }
@@ -91,6 +93,7 @@ func (p *pass) plan(ctx context.Context) (plan plan, err error) {
 		return plan, err
 	}
 	plan.wanted, plan.remembered = plan.live.DeepCopy(), recall(plan.configMap)
+	plan.first = plan.remembered.Found == ""
 	pod, container := &plan.wanted.Spec.Template.Spec, p.container(plan.wanted)
 
 	var more []setting
@@ -127,7 +130,7 @@ func (p *pass) plan(ctx context.Context) (plan plan, err error) {
 	return plan, nil
 }
 
-// carryOut undoes an edit at once, since a pod that starts would read it. Any other change waits for its burst to end.
+// carryOut undoes an edit at once, since a pod that starts would read it. Any other change but the first waits for its burst to end.
 func (p *pass) carryOut(ctx context.Context, plan plan) error {
 	key, auditInputs := p.in(p.HCP.Namespace), configfile.Digest(plan.audit.wanted)
 	fileChanged, auditChanged := len(plan.file.changed) > 0, plan.audit.changed()
@@ -138,7 +141,7 @@ func (p *pass) carryOut(ctx context.Context, plan plan) error {
 
 	goal := fmt.Sprint(configfile.Digest(plan.file.wanted), auditInputs, p.container(plan.wanted).Image)
 	p.repeats.Want(key, goal)
-	if rolls || fileChanged && !fileEdited || auditChanged && !auditEdited {
+	if !plan.first && (rolls || fileChanged && !fileEdited || auditChanged && !auditEdited) {
 		if due := p.bursts.due(key, goal, p.Now); p.Now.Before(due) {
 			p.next = due
 			return rollingOut(p.name)

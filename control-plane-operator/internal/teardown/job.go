@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hosted-registry/hosted-registry/api/v1alpha1"
-	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/ledger"
 	"github.com/hosted-registry/hosted-registry/internal/named"
+	"github.com/hosted-registry/hosted-registry/internal/record"
 	"github.com/hosted-registry/hosted-registry/internal/teardownjob/plan"
 	"github.com/hosted-registry/hosted-registry/manifests/controlplane"
 	"github.com/hosted-registry/hosted-registry/support/apply"
@@ -103,10 +103,10 @@ func (p *pass) collect(ctx context.Context, job *batchv1.Job) (running bool, err
 		t.ObjectsDeleted, t.ObjectsPerSecond = t.ObjectsDeleted+report.Objects, report.ObjectsPerSecond
 	}
 	if (report.Objects > 0 || len(p.pending()) < before) && p.Now.Before(t.Since.Add(maxPurgeTime)) {
-		t.Deadline, t.FailingSince = ledger.Time(p.Now.Add(p.Timeout)), metav1.Time{}
+		t.Deadline, t.FailingSince = record.Time(p.Now.Add(p.Timeout)), metav1.Time{}
 	} else {
 		p.markFailing()
-		t.NextJob = ledger.Time(p.Now.Add(min(time.Second<<min(t.Jobs, 6), maxJobDelay)))
+		t.NextJob = record.Time(p.Now.Add(min(time.Second<<min(t.Jobs, 6), maxJobDelay)))
 	}
 	return false, err
 }

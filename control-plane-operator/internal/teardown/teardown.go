@@ -205,9 +205,9 @@ func (p *pass) finish(outcome v1alpha1.Outcome, reason, message string) {
 
 func (p *pass) enter(step v1alpha1.Step, deadline time.Time) {
 	if p.step() != step {
-		p.Entry.Status.Teardown = &v1alpha1.Teardown{UID: p.HCP.UID, Step: step, Since: ledger.Time(p.Now)}
+		p.Entry.Status.Teardown = &v1alpha1.Teardown{UID: p.HCP.UID, Step: step, Since: record.Time(p.Now)}
 	}
-	p.Entry.Status.Teardown.Deadline = ledger.Time(deadline)
+	p.Entry.Status.Teardown.Deadline = record.Time(deadline)
 }
 
 func (p *pass) overdue() bool { return p.Now.After(p.Entry.Status.Teardown.Deadline.Time) }
@@ -227,6 +227,6 @@ func (p *pass) note(message string, err error) {
 
 func (p *pass) markFailing() {
 	if t := p.Entry.Status.Teardown; t.FailingSince.IsZero() {
-		t.FailingSince = ledger.Time(p.Now)
+		t.FailingSince = record.Time(p.Now)
 	}
 }

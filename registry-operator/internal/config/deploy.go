@@ -26,10 +26,10 @@ func (r *Reconciler) deploy(ctx context.Context, config *imageregistryv1.Config,
 	registry, pullSecrets, err := r.readRegistry(ctx, config, backEnd)
 	live := guest.RegistryDeployment()
 	if err == nil {
-		err = named.GetAll(ctx, r.Client, live)
+		err = named.GetAll(ctx, r.Cached, live)
 	}
 	if err == nil {
-		err = apply.All(ctx, r.Client,
+		err = apply.All(ctx, r.Cached,
 			guest.ServiceAccount(), guest.ClusterRole(), guest.ClusterRoleBinding(), guest.NetworkPolicy(), pullSecrets,
 			guest.PrivateConfiguration(backEnd), guest.Service(), nextStep(guest.Deployment(registry), live), guest.DisruptionBudget(config.Spec.Replicas))
 	}
@@ -66,7 +66,7 @@ func (r *Reconciler) readRegistry(ctx context.Context, config *imageregistryv1.C
 	for _, configMap := range registry.ConfigMaps {
 		inputs = append(inputs, configMap)
 	}
-	err := named.GetAll(ctx, r.Client, inputs...)
+	err := named.GetAll(ctx, r.Cached, inputs...)
 	if err == nil {
 		registry.FSGroup, err = r.fsGroup(ctx)
 	}

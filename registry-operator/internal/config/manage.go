@@ -30,7 +30,7 @@ const (
 // manage makes the storage, and then the registry.
 func (r *Reconciler) manage(ctx context.Context, config *imageregistryv1.Config, infra *configv1.Infrastructure) outcome {
 	apiServer := &configv1.APIServer{ObjectMeta: metav1.ObjectMeta{Name: guest.ConfigName}}
-	if err := named.GetAll(ctx, r.Client, apiServer); err != nil {
+	if err := named.GetAll(ctx, r.Cached, apiServer); err != nil {
 		return outcome{err: err}
 	}
 	var platform imageregistryv1.ImageRegistryConfigStorage

@@ -30,8 +30,9 @@ const (
 
 // Reconciler reconciles the one Config of a cluster.
 type Reconciler struct {
-	// Client watches what it reads. Unwatched is for the kinds that the operator may not watch.
-	Client                client.Client
+	// Client and Cached watch what they read. The Config, and all that decides the fate of storage, are read live
+	// through Client. Unwatched is for the kinds that the operator may not watch.
+	Client, Cached        client.Client
 	Unwatched             client.Reader
 	Buckets               *buckets.Manager
 	Image, ReleaseVersion string
@@ -128,7 +129,7 @@ func (r *Reconciler) report(ctx context.Context, config *imageregistryv1.Config,
 
 	if deployment != nil && deployment.Status.AvailableReplicas == 0 {
 		// The DaemonSet is read only for its watch, which tells when Nodes come or go.
-		_ = named.GetAll(ctx, r.Client, guest.NodeCADaemonSet())
+		_ = named.GetAll(ctx, r.Cached, guest.NodeCADaemonSet())
 		hasNodes, err := r.hasNodes(ctx)
 		result.noWorkers = err == nil && !hasNodes
 	}

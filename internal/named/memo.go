@@ -1,0 +1,59 @@
+package named
+
+import (
+	"reflect"
+	"sync"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// memo keeps the server's last answer about one object, for as long as a watch vouches for it.
+type memo struct {
+	mu      sync.Mutex
+	watched bool
+	// answer is dropped at each change, so a read that began before then fills in one that nobody will see.
+	answer *answer
+}
+
+// answer is an object, or the error that says there is none.
+type answer struct {
+	object client.Object
+	err    error
+}
+
+func (m *memo) setWatched(watched bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.watched, m.answer = watched, nil
+}
+
+func (m *memo) forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.answer = nil
+}
+
+// get fills in an object from the last answer, or else by calling read.
+func (m *memo) get(object client.Object, read func() error) error {
+	m.mu.Lock()
+	if m.answer == nil || !m.watched {
+		m.answer = &answer{}
+	}
+	slot, last := m.answer, *m.answer
+	m.mu.Unlock()
+
+	// The same object may be read whole, or as its metadata.
+	if reflect.TypeOf(last.object) == reflect.TypeOf(object) {
+		if last.err == nil {
+			reflect.ValueOf(object).Elem().Set(reflect.ValueOf(last.object.DeepCopyObject()).Elem())
+		}
+		return last.err
+	}
+	err := read()
+	if client.IgnoreNotFound(err) == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		*slot = answer{object.DeepCopyObject().(client.Object), err}
+	}
+	return err
+}
