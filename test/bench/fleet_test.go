@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	configv1 "github.com/openshift/api/config/v1"
 	operatorv1 "github.com/openshift/api/operator/v1"
 	hyperv1 "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	"github.com/stretchr/testify/require"
@@ -53,7 +54,10 @@ func newFleet(b *testing.B, s *sandbox.Sandbox) *fleet {
 		require.NoError(b, err)
 		config := guest.Config()
 		config.Spec.ManagementState = operatorv1.Managed
-		require.NoError(b, errors.Join(g.InstallCRDs(ctx, "apiservers", "ingresses", "projects"), g.Create(ctx, config)))
+		require.NoError(b, g.InstallCRDs(ctx, "apiservers", "featuregates", "ingresses", "projects", "proxies"))
+		in := sandbox.In("", guest.ConfigName)
+		require.NoError(b, g.Create(ctx, config, &configv1.APIServer{ObjectMeta: in}, &configv1.FeatureGate{ObjectMeta: in}, &configv1.Image{ObjectMeta: in},
+			&configv1.Ingress{ObjectMeta: in}, &configv1.Project{ObjectMeta: in}, &configv1.Proxy{ObjectMeta: in}))
 		g.StopControllers()
 		f.guests = append(f.guests, g)
 	}
@@ -194,15 +198,21 @@ func (f *fleet) startOperator(args ...string) operator {
 	return operator{f.B, started, "http://" + address + "/debug/pprof/"}
 }
 
-func (o operator) get(url string) string {
-	status, body, err := sandbox.Get(o.Context(), http.DefaultClient, url)
-	require.NoError(o, err)
-	require.Equal(o, http.StatusOK, status, body)
-	return body
-}
+func (o operator) get(url string) string { return get(o.B, http.DefaultClient, url) }
 
 func (o operator) saveProfile(file, profile string) {
-	require.NoError(o, sandbox.WriteFiles(*outputDir, map[string][]byte{file: []byte(o.get(o.profiles + profile))}))
+	download(o.B, http.DefaultClient, o.profiles+profile, file)
+}
+
+func download(b *testing.B, c *http.Client, url, file string) {
+	require.NoError(b, sandbox.WriteFiles(*outputDir, map[string][]byte{file: []byte(get(b, c, url))}))
+}
+
+func get(b *testing.B, c *http.Client, url string) string {
+	status, body, err := sandbox.Get(b.Context(), c, url)
+	require.NoError(b, err)
+	require.Equal(b, http.StatusOK, status, body)
+	return body
 }
 
 type metrics map[string]float64

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/hosted-registry/hosted-registry/test/sandbox"
 )
@@ -28,8 +29,8 @@ func BenchmarkFleetScale(b *testing.B) {
 				o, took := f.converge(size)
 				seconds, rss = append(seconds, took.Seconds()), append(rss, f.idle(o, size))
 				o = f.changeLeader(o, size)
-				f.editWhileGuestsHang(o, size)
 				f.addUnrelated(o, size)
+				f.editWhileGuestsHang(o, size)
 			})
 		})
 	}
@@ -50,19 +51,28 @@ func (f *fleet) converge(size int) (operator, time.Duration) {
 	before, start := cpuByProgram(f.B), time.Now()
 	o := f.startOperator()
 	var profile sync.WaitGroup
-	profile.Go(func() {
-		o.saveProfile(fmt.Sprintf("converge-%d.cpu.pprof", size), fmt.Sprint("profile?seconds=", max(size/20, 1)))
-	})
+	// An API server refuses a profile that is longer than its minute for a request.
+	cpu := fmt.Sprint("profile?seconds=", min(max(size/5, 1), 50))
+	profile.Go(func() { o.saveProfile(fmt.Sprintf("converge-%d.cpu.pprof", size), cpu) })
+	profile.Go(func() { f.saveServerProfile(fmt.Sprintf("converge-%d.apiserver.cpu.pprof", size), cpu) })
 	took := f.awaitSettled(start, size)
 	after := cpuByProgram(f.B)
 	profile.Wait()
 	reportAt(size, "converge", took.Seconds(), "s", atMost(180))
 	reportAt(size, "converge, CPU of the operator", after["hosted-registry"]-before["hosted-registry"], "s", noTarget)
 	reportAt(size, "converge, CPU of API servers and etcd", after["kube-apiserver"]+after["etcd"]-before["kube-apiserver"]-before["etcd"], "s", noTarget)
+	reportAt(size, "converge, of that etcd's", after["etcd"]-before["etcd"], "s", noTarget)
 	o.awaitQuiet(size)
+	reportAt(size, "converge, passes for each cluster", o.metrics().sum(passes)/float64(size), "", noTarget)
 	reportAt(size, "converge, writes for each cluster", float64(f.writes())/float64(size), "", noTarget)
 	reportAt(size, "converge, requests for each cluster", o.metrics().sum("rest_client_requests_total")/float64(size), "", noTarget)
 	return o, took
+}
+
+func (f *fleet) saveServerProfile(file, profile string) {
+	admin, err := rest.HTTPClientFor(f.Management.Config)
+	require.NoError(f, err)
+	download(f.B, admin, f.Management.Config.Host+"/debug/pprof/"+profile, file)
 }
 
 // cpuByProgram returns the seconds that the sandbox's processes have used.
@@ -87,6 +97,8 @@ func (f *fleet) idle(o operator, size int) (rss float64) {
 	memory := memoryOf(f.B, o.Process)
 	reportAt(size, "RSS", mib(memory.VmRSS), "MiB", atMost(400))
 	reportAt(size, "peak RSS", mib(memory.VmHWM), "MiB", noTarget)
+	reportAt(size, "goroutines' stacks", o.metrics()["go_memstats_stack_inuse_bytes"]/(1<<20), "MiB", noTarget)
+	reportAt(size, "live heap", o.liveHeap()/(1<<20), "MiB", noTarget)
 	o.saveProfile(fmt.Sprintf("idle-%d.heap.pprof", size), "heap?gc=1")
 	o.saveProfile(fmt.Sprintf("idle-%d.goroutine.pprof", size), "goroutine")
 	return mib(memory.VmRSS)
