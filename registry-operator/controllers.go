@@ -68,6 +68,7 @@ func newCluster(config *rest.Config, transport http.RoundTripper) (*named.Cluste
 func runControllers(ctx context.Context, cluster *named.Cluster, o Options) {
 	var manager *buckets.Manager
 	var group sync.WaitGroup
+	watches := cluster.NewWatchSet(ctx)
 	for name, build := range map[string]func(live, cached client.Client) pass{
 		"config": func(live, cached client.Client) pass {
 			manager = buckets.NewManager(live, storage.Cluster{
@@ -95,7 +96,7 @@ func runControllers(ctx context.Context, cluster *named.Cluster, o Options) {
 		},
 		"streammetrics": func(_, _ client.Client) pass { return (&streammetrics.Counter{Reader: cluster.Client}).Reconcile },
 	} {
-		group.Go(func() { runController(ctx, name, cluster, build) })
+		group.Go(func() { runController(ctx, name, watches, build) })
 	}
 	group.Wait()
 	manager.StopRemoval()

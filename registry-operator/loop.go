@@ -32,9 +32,9 @@ type pass = func(context.Context) (next time.Time, err error)
 
 // runController makes a pass whenever something that the last one read has changed, until ctx ends.
 // With one thing to reconcile it needs no queue, and controller-runtime's would link its manager into every guest's pod.
-func runController(ctx context.Context, name string, cluster *named.Cluster, build func(live, cached client.Client) pass) {
+func runController(ctx context.Context, name string, watches *named.WatchSet, build func(live, cached client.Client) pass) {
 	changed := make(chan struct{}, 1)
-	tracker := cluster.Track(ctx, func() {
+	tracker := watches.Track(func() {
 		select {
 		case changed <- struct{}{}:
 		default:

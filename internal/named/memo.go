@@ -4,10 +4,11 @@ import (
 	"reflect"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// memo keeps the server's last answer about one object, for as long as a watch vouches for it.
+// memo keeps the server's last answer about one object or list, for as long as a watch vouches for it.
 type memo struct {
 	mu      sync.Mutex
 	watched bool
@@ -17,7 +18,9 @@ type memo struct {
 
 // answer is an object, or the error that says there is none.
 type answer struct {
-	object client.Object
+	// mu is held during the read, which others who were woken by the same change wait for.
+	mu     sync.Mutex
+	object runtime.Object
 	err    error
 }
 
@@ -33,15 +36,20 @@ func (m *memo) forget() {
 	m.answer = nil
 }
 
-// get fills in an object from the last answer, or else by calling read.
-func (m *memo) get(object client.Object, read func() error) error {
+func (m *memo) current() *answer {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.answer == nil || !m.watched {
 		m.answer = &answer{}
 	}
-	slot, last := m.answer, *m.answer
-	m.mu.Unlock()
+	return m.answer
+}
 
+// get fills in an object from the last answer, or else by calling read.
+func (m *memo) get(object runtime.Object, read func() error) error {
+	last := m.current()
+	last.mu.Lock()
+	defer last.mu.Unlock()
 	// The same object may be read whole, or as its metadata.
 	if reflect.TypeOf(last.object) == reflect.TypeOf(object) {
 		if last.err == nil {
@@ -51,9 +59,7 @@ func (m *memo) get(object client.Object, read func() error) error {
 	}
 	err := read()
 	if client.IgnoreNotFound(err) == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		*slot = answer{object.DeepCopyObject().(client.Object), err}
+		last.object, last.err = object.DeepCopyObject(), err
 	}
 	return err
 }

@@ -21,6 +21,7 @@ const absent = "absent"
 type tracked struct {
 	*testing.T
 	*wire
+	set     *named.WatchSet
 	tracker *named.Tracker
 	name    string
 	changes atomic.Int32
@@ -28,8 +29,8 @@ type tracked struct {
 
 func track(t *testing.T, name string) *tracked {
 	cluster, wire := connect(t)
-	c := &tracked{T: t, wire: wire, name: name}
-	c.tracker = cluster.Track(t.Context(), func() { c.changes.Add(1) })
+	c := &tracked{T: t, wire: wire, name: name, set: cluster.NewWatchSet(t.Context())}
+	c.tracker = c.set.Track(func() { c.changes.Add(1) })
 	c.change(func() { require.Equal(t, absent, c.cached()) })
 	return c
 }
@@ -102,6 +103,32 @@ func TestOnlyCachedIsEverBehindAndNeverBehindItsOwnWrites(t *testing.T) {
 	require.Equal(t, absent, c.cached())
 }
 
+func TestCachedListsFollowWritesToWhatTheyHold(t *testing.T) {
+	t.Parallel()
+	c, ctx := track(t, "listed"), t.Context()
+	labels := client.MatchingLabels{"listed": "true"}
+	count := func(options ...client.ListOption) int {
+		var list corev1.ConfigMapList
+		require.NoError(t, c.tracker.Cached().List(ctx, &list, append(options, client.InNamespace("default"), labels)...))
+		return len(list.Items)
+	}
+	labelled := func(name string) *corev1.ConfigMap {
+		object := configMap(name)
+		object.Labels = labels
+		return object
+	}
+	c.change(func() { require.Zero(t, count()) })
+	c.change(func() { require.NoError(t, server.Create(ctx, labelled("listed-theirs"))) })
+	before := c.reads.Load()
+	require.Equal(t, []int{1, 1}, []int{count(), count()})
+	require.Equal(t, before+1, c.reads.Load())
+
+	c.held.Lock()
+	defer c.held.Unlock()
+	require.NoError(t, c.tracker.Create(ctx, labelled("listed-ours")))
+	require.Equal(t, []int{2, 1, 2}, []int{count(), count(client.Limit(1)), count()})
+}
+
 func TestCachedSeesItsOwnStatus(t *testing.T) {
 	t.Parallel()
 	c, ctx := track(t, "own-status"), t.Context()
@@ -162,4 +189,26 @@ func TestSweepEndsTheWatchesOfWhatIsNoLongerRead(t *testing.T) {
 	c.tracker.Sweep()
 	eventually(t, func() bool { return c.watching() == 1 })
 	c.create()
+}
+
+func TestTrackersShareAWatchAndItsAnswerUntilTheLastLeaves(t *testing.T) {
+	t.Parallel()
+	first := track(t, "shared")
+	second := &tracked{T: t, wire: first.wire, name: first.name}
+	second.tracker = first.set.Track(func() { second.changes.Add(1) })
+	require.Equal(t, absent, second.cached())
+	second.change(first.create)
+	before := first.reads.Load()
+	require.Equal(t, []string{"", ""}, []string{first.cached(), second.cached()})
+	require.Equal(t, before+1, first.reads.Load())
+	require.Equal(t, 1, first.watching())
+
+	first.tracker.Sweep()
+	first.tracker.Sweep()
+	told := first.changes.Load()
+	second.change(func() { set(t, first.name, "new") })
+	require.Equal(t, told, first.changes.Load())
+	second.tracker.Sweep()
+	second.tracker.Sweep()
+	eventually(t, func() bool { return first.watching() == 0 })
 }

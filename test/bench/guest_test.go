@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	imageregistryv1 "github.com/openshift/api/imageregistry/v1"
 	operatorv1 "github.com/openshift/api/operator/v1"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -32,6 +34,8 @@ type subject struct {
 	*sandbox.Guest
 	name, binary string
 	process      *sandbox.Process
+	// replicas is what the registry's Deployment has, if that is followed.
+	replicas atomic.Int32
 	// peakAnonymous is that of the last purge.
 	peakAnonymous uint64
 }
@@ -81,29 +85,36 @@ func (o *subject) patch(patch string, args ...any) {
 func (o *subject) timeEdit(since time.Time, replicas int32) time.Duration {
 	o.patch(`{"spec":{"replicas":%d}}`, replicas)
 	return timeUntil(o.B, since, 5*time.Minute, func() error {
-		d := guest.RegistryDeployment()
-		if err := o.Read(o.Context(), d); err != nil || *d.Spec.Replicas == replicas {
-			return err
+		if o.replicas.Load() != replicas {
+			return fmt.Errorf("%s has not applied the edit", o.name)
 		}
-		return fmt.Errorf("%s has not applied the edit", o.name)
+		return nil
 	})
+}
+
+func (o *subject) timeEdits(measure string, t target) {
+	var edits []time.Duration
+	for i := range int32(20) {
+		edits = append(edits, o.timeEdit(time.Now(), 2+i%2))
+	}
+	report(o.name, measure+", median of 20 back to back", percentile(edits, 50), "s", t)
+	report(o.name, measure+", slowest of those", percentile(edits, 100), "s", noTarget)
 }
 
 func BenchmarkGuestSpeed(b *testing.B) {
 	inSandbox(b, func(s *sandbox.Sandbox) {
 		for _, o := range newSubjects(b, s, "speed") {
+			// Polling the Deployment would take the CPU from what is measured.
+			follow(b, o.Cluster, &appsv1.DeploymentList{}, func(d *appsv1.Deployment, _ bool) { o.replicas.Store(*d.Spec.Replicas) })
 			o.start()
-			took := timeUntil(b, time.Now(), time.Minute, func() error { return o.Read(b.Context(), guest.RegistryDeployment()) })
-			report(o.name, "Start to registry Deployment", took.Seconds(), "s", atMost(1))
+			report(o.name, "Start to registry Deployment", o.timeEdit(time.Now(), 1).Seconds(), "s", atMost(1))
 
 			o.awaitBucket()
 			time.Sleep(5 * time.Second)
-			var edits []time.Duration
-			for i := range int32(20) {
-				edits = append(edits, o.timeEdit(time.Now(), 2+i%2))
-			}
-			report(o.name, "Edit to Deployment, median of 20 back to back", percentile(edits, 50), "s", atMost(0.1))
-			report(o.name, "Edit to Deployment, slowest of those", percentile(edits, 100), "s", noTarget)
+			o.timeEdits("Edit to Deployment while each is rolled out", atMost(0.1))
+			o.StopControllers()
+			time.Sleep(5 * time.Second)
+			o.timeEdits("Edit to Deployment", atMost(0.1))
 
 			killed := time.Now()
 			o.process.Kill()

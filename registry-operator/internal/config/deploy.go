@@ -82,7 +82,9 @@ func (r *Reconciler) readRegistry(ctx context.Context, config *imageregistryv1.C
 func (r *Reconciler) hasNodes(ctx context.Context, options ...client.ListOption) (bool, error) {
 	var nodes metav1.PartialObjectMetadataList
 	nodes.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NodeList"))
-	if err := r.Unwatched.List(ctx, &nodes, append(options, client.Limit(1))...); err != nil {
+	// The server takes up to 100 ms to prove that its cache is current. Version 0 would spare that too, but ignores the limit.
+	anyVersion := &metav1.ListOptions{ResourceVersion: "1", ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
+	if err := r.Unwatched.List(ctx, &nodes, append(options, &client.ListOptions{Limit: 1, Raw: anyVersion})...); err != nil {
 		return false, fmt.Errorf("list the Nodes: %w", err)
 	}
 	return len(nodes.Items) > 0, nil

@@ -29,7 +29,7 @@ func wantedRoutes(spec *imageregistryv1.ImageRegistrySpec) []wantedRoute {
 // applyRoutes makes the registry's Routes the wanted ones. It describes one that a router refuses, if there is any.
 func (r *Reconciler) applyRoutes(ctx context.Context, wanted []wantedRoute) (refused string, err error) {
 	var live routev1.RouteList
-	switch err := r.Client.List(ctx, &live, client.InNamespace(guest.Namespace)); {
+	switch err := r.Cached.List(ctx, &live, client.InNamespace(guest.Namespace)); {
 	case len(wanted) == 0 && (apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err)):
 		// When the API returns, so does its watch, and the next pass deletes any that are left.
 		return "", nil
@@ -46,7 +46,7 @@ func (r *Reconciler) applyRoutes(ctx context.Context, wanted []wantedRoute) (ref
 		if slices.ContainsFunc(wanted, func(w wantedRoute) bool { return w.Name == route.Name }) {
 			refused = cmp.Or(refused, refusal(&route))
 		} else if guest.IsRegistryRoute(&route) {
-			_, deleteErr := apply.Delete(ctx, r.Client, &route)
+			_, deleteErr := apply.Delete(ctx, r.Cached, &route)
 			err = cmp.Or(err, deleteErr)
 		}
 	}
@@ -56,11 +56,11 @@ func (r *Reconciler) applyRoutes(ctx context.Context, wanted []wantedRoute) (ref
 func (r *Reconciler) applyRoute(ctx context.Context, route wantedRoute) error {
 	var secret corev1.Secret
 	if route.SecretName != "" {
-		if err := r.Client.Get(ctx, client.ObjectKey{Namespace: guest.Namespace, Name: route.SecretName}, &secret); err != nil {
+		if err := r.Cached.Get(ctx, client.ObjectKey{Namespace: guest.Namespace, Name: route.SecretName}, &secret); err != nil {
 			return fmt.Errorf("read the certificate of Route %s: %w", route.Name, err)
 		}
 	}
-	_, err := apply.Object(ctx, r.Client, guest.Route(route, secret.Data))
+	_, err := apply.Object(ctx, r.Cached, guest.Route(route, secret.Data))
 	return err
 }
 
