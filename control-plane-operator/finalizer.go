@@ -1,9 +1,7 @@
 package controlplaneoperator
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,49 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/hosted-registry/hosted-registry/api/v1alpha1"
-	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/component"
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/ledger"
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/teardown"
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/waiting"
-	"github.com/hosted-registry/hosted-registry/internal/record"
 	"github.com/hosted-registry/hosted-registry/internal/storage"
 )
 
 const teardownPollPeriod = time.Second
-
-// record keeps a live cluster's ledger entry, and the finalizer that brings us
-// back at its end. It returns no entry if there is none, or it was not saved.
-func (r *Reconciler) record(ctx context.Context, c cluster) (*ledger.Entry, error) {
-	if component.Disabled(c.HCP) {
-		return nil, nil //nolint:nilnil // Such a cluster has no entry.
-	}
-	entry, err := r.open(ctx, c)
-	// A migration strips the finalizers of a paused cluster, and they must stay off.
-	if c.pause <= 0 && (err == nil || isDuplicate(err)) {
-		err = cmp.Or(r.hold(ctx, c), err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	entry.Observe(ctx, c.HCP, c.guestClient())
-	if err := entry.Save(ctx, c.Now); err != nil {
-		return nil, err
-	}
-	return entry, nil
-}
-
-func isDuplicate(err error) bool {
-	wait, ok := errors.AsType[*waiting.Error](err)
-	return ok && wait.Reason == ledger.ReasonDuplicate
-}
-
-func (r *Reconciler) open(ctx context.Context, c cluster) (*ledger.Entry, error) {
-	entry, err := ledger.Open(ctx, r.client, c.HCP)
-	if err == nil {
-		entry.Status.Paused, entry.Status.OtherHolders = c.pause > 0, record.Identity(c.HCP, c.Holder).HeldBy(nil)
-	}
-	return entry, err
-}
 
 func (r *Reconciler) hold(ctx context.Context, c cluster) error {
 	return r.patchMetadata(ctx, c.HCP, func() {

@@ -80,7 +80,7 @@ func New(mgr manager.Manager, options Options) (*Reconciler, error) {
 	}
 	r.component = &component.Reconciler{
 		Settings: settings, Client: live, Releases: release.NewResolver(options.Releases),
-		Pacer: &component.Pacer{Client: live, Clock: options.Clock, Limit: options.MaxRollouts, Wake: r.wake},
+		Pacer: &component.Pacer{Client: live, Limit: options.MaxRollouts, Wake: r.wake},
 	}
 	r.guests = guestconn.NewPool(guestconn.Options{
 		Scheme:  scheme,
@@ -91,7 +91,7 @@ func New(mgr manager.Manager, options Options) (*Reconciler, error) {
 		Changed: r.wake,
 	})
 	return r, errors.Join(mgr.Add(r.guests),
-		setupArchive(mgr, &ledger.Archive{Client: live, Cache: mgr.GetCache(), Events: recorder, Clock: options.Clock, Expiry: options.RecordExpiry}))
+		setupArchive(mgr, &ledger.Archive{Client: live, Cache: mgr.GetCache(), Events: recorder, Expiry: options.RecordExpiry}))
 }
 
 // ownersWatches are added only in the guests that need them, since watches are most of what a cluster costs.

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/clock"
 
 	"github.com/hosted-registry/hosted-registry/api/v1alpha1"
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/component"
@@ -58,9 +57,6 @@ type Options struct {
 	AzureKeyVaultClientID string
 	// Proxy is how the pods that are made reach the cloud.
 	Proxy httpproxy.Config
-
-	// Clock is nil for the real one.
-	Clock clock.PassiveClock
 }
 
 // Validate checks the options that have no default.
@@ -90,9 +86,6 @@ func (o Options) withDefaults() Options {
 	o.MaxRollouts = cmp.Or(o.MaxRollouts, DefaultMaxRollouts)
 	if o.Selector == nil {
 		o.Selector = labels.Everything()
-	}
-	if o.Clock == nil {
-		o.Clock = clock.RealClock{}
 	}
 	return o
 }

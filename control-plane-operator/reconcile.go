@@ -73,7 +73,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 
-	c := cluster{mode: r.modeOf(hcp), Request: component.Request{HCP: hcp, Now: r.options.Clock.Now(), PullSecret: r.component.PullSecret(ctx, hcp)}}
+	c := cluster{mode: r.modeOf(hcp), Request: component.Request{HCP: hcp, Now: time.Now(), PullSecret: r.component.PullSecret(ctx, hcp)}}
 	if c.mode == v1alpha1.ModeOff {
 		r.forget(request.NamespacedName)
 		return nextPass(errors.Join(r.release(ctx, hcp), r.report(ctx, hcp)))

@@ -3,6 +3,7 @@ package controlplaneoperator
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	hyperv1 "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +43,7 @@ func Render(hcp *hyperv1.HostedControlPlane, options Options, input RenderInput)
 		Releases: component.Releases{Guest: input.Release, ControlPlane: cmp.Or(input.ControlPlaneRelease, input.Release)},
 		Host:     controlplane.Host{RunAsUser: input.RunAsUser, Proxy: options.Proxy},
 		Holder:   input.Holder,
-		Now:      options.withDefaults().Clock.Now(),
+		Now:      time.Now(),
 		RootCA:   input.RootCA,
 	}
 	if input.SREMetrics != nil {

@@ -11,7 +11,6 @@ import (
 	hyperv1 "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hosted-registry/hosted-registry/api/v1alpha1"
@@ -65,7 +64,6 @@ func isRolling(d *appsv1.Deployment) bool { return d.Labels[v1alpha1.LabelRollin
 // at the first few, however often the operator restarts.
 type Pacer struct {
 	Client client.Client
-	Clock  clock.PassiveClock
 	Limit  int
 	// Wake asks for a cluster to be reconciled.
 	Wake func(hcp types.NamespacedName)
@@ -94,7 +92,7 @@ func (p *Pacer) admit(ctx context.Context, hcp types.NamespacedName, write func(
 }
 
 func (p *Pacer) freeTurns(ctx context.Context) (int, error) {
-	if p.Clock.Now().Before(p.fullUntil) {
+	if time.Now().Before(p.fullUntil) {
 		return 0, nil
 	}
 	var rolling appsv1.DeploymentList
@@ -104,7 +102,7 @@ func (p *Pacer) freeTurns(ctx context.Context) (int, error) {
 	// A paused cluster keeps its label after it is done.
 	free := p.Limit - len(slices.DeleteFunc(rolling.Items, func(d appsv1.Deployment) bool { return rollout.Complete(&d) }))
 	if free <= 0 {
-		p.fullUntil = p.Clock.Now().Add(recountPeriod)
+		p.fullUntil = time.Now().Add(recountPeriod)
 	}
 	return free, nil
 }

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -34,7 +33,6 @@ type Archive struct {
 	// Cache is believed only when it says that a cluster lives, since its deletion brings another pass.
 	Cache  client.Reader
 	Events events.EventRecorder
-	Clock  clock.PassiveClock
 	// Expiry is how long a record is kept once nothing of its cluster remains.
 	Expiry time.Duration
 }
@@ -69,7 +67,7 @@ func (a *Archive) reconcile(ctx context.Context, name string) (time.Duration, er
 		return 0, err
 	}
 
-	now := a.Clock.Now()
+	now := time.Now()
 	vanished := !finished(entry.Status)
 	// Operators that share a fleet all come here, and one may overtake another between the annotation
 	// and the status. Whoever writes the status announces, unless a restore merely dropped it.

@@ -37,8 +37,8 @@ func GuestObjects() []client.Object { return []client.Object{guest.Config(), gue
 type View struct {
 	// Config is nil if there is none.
 	Config  *imageregistryv1.Config
-	Records storage.Records
-	// unreadable says why there are no Records although there is a ConfigMap.
+	records storage.Records
+	// unreadable says why there are no records although there is a ConfigMap.
 	unreadable error
 }
 
@@ -83,7 +83,7 @@ func read(ctx context.Context, c client.Client) (*View, error) {
 		return nil, err
 	}
 	if found {
-		view.Records, view.unreadable = storage.DecodeRecords(configMap.Data[guest.RecordsKey])
+		view.records, view.unreadable = storage.DecodeRecords(configMap.Data[guest.RecordsKey])
 	}
 	return view, nil
 }
@@ -91,13 +91,13 @@ func read(ctx context.Context, c client.Client) (*View, error) {
 // merge never forgets a bucket that may remain, whatever the guest now says. It returns false if one did not fit.
 func (e *Entry) merge(cluster storage.Cluster, view *View) (fits bool) {
 	var seen []v1alpha1.Bucket
-	for _, b := range view.Records {
+	for _, b := range view.records {
 		old, _ := e.Buckets().Find(b.Location)
 		seen = append(seen, fromRecord(cluster, b, old))
 	}
 	if view.Config != nil {
 		for _, at := range guest.NamedBuckets(view.Config) {
-			if _, recorded := view.Records.Find(at); !recorded && storage.Validate(at) == nil {
+			if _, recorded := view.records.Find(at); !recorded && storage.Validate(at) == nil {
 				old, _ := e.Buckets().Find(at)
 				b := fromConfig(cluster, at, old)
 				// Only the spec's word, about the bucket that it names, takes back a wish to keep one.

@@ -121,7 +121,7 @@ func (o outcome) removed() bool { return o.err == nil && o.removal != nil && o.r
 func (r *Reconciler) report(ctx context.Context, config *imageregistryv1.Config, result outcome) (next time.Time, err error) {
 	var deployment *appsv1.Deployment
 	live := guest.RegistryDeployment()
-	if found, err := named.Get(ctx, r.Client, live); err != nil {
+	if found, err := named.Get(ctx, r.Cached, live); err != nil {
 		return next, fmt.Errorf("read the Deployment: %w", err)
 	} else if found {
 		deployment = live

@@ -3,7 +3,6 @@ package controlplaneoperator
 import (
 	"context"
 	"slices"
-	"time"
 
 	hyperv1 "github.com/openshift/hypershift/api/hypershift/v1beta1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -12,23 +11,17 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/hosted-registry/hosted-registry/api/v1alpha1"
-	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/component"
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/ledger"
-	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/observers"
 	"github.com/hosted-registry/hosted-registry/control-plane-operator/internal/slots"
 	"github.com/hosted-registry/hosted-registry/internal/record"
-	"github.com/hosted-registry/hosted-registry/manifests/cvo"
 )
 
 const (
@@ -36,8 +29,6 @@ const (
 	busyWorkers = 16
 	// The other workers are for passes that wait on a slow guest or registry, which costs only a goroutine.
 	workers = 1024
-
-	crdPollPeriod = 3 * time.Second
 )
 
 // SetupWithManager adds a controller that calls Reconcile whenever it has cause to.
@@ -78,14 +69,6 @@ func concernsUs(e event.UpdateEvent) bool {
 	return !equality.Semantic.DeepEqual(oldMetadata, metadata) || !equality.Semantic.DeepEqual(oldConditions, conditions)
 }
 
-func ownerOfRecord(_ context.Context, object client.Object) []reconcile.Request {
-	hcp := object.(*v1alpha1.RegistryStorage).Spec.HostedControlPlane
-	if hcp.Name == "" {
-		return nil
-	}
-	return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: hcp.Namespace, Name: hcp.Name}}}
-}
-
 func setupArchive(mgr manager.Manager, archive *ledger.Archive) error {
 	c, err := builder.ControllerManagedBy(mgr).
 		Named("hosted-registry-archive").
@@ -101,44 +84,4 @@ func setupArchive(mgr manager.Manager, archive *ledger.Archive) error {
 		return err
 	}
 	return watchOnceServed(mgr, c, &v1alpha1.RegistryStorage{}, &handler.EnqueueRequestForObject{}, func(context.Context) { ledger.Export(mgr.GetCache()) })
-}
-
-// watchOnceServed adds a watch when its CRD appears. Added any sooner, it would stop the manager.
-func watchOnceServed(mgr manager.Manager, c controller.Controller, object client.Object, h handler.EventHandler, then func(context.Context)) error {
-	kind, err := apiutil.GVKForObject(object, mgr.GetScheme())
-	if err != nil {
-		return err
-	}
-	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		for {
-			if _, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err == nil {
-				defer then(ctx)
-				return c.Watch(source.Kind(mgr.GetCache(), object, h))
-			}
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(crdPollPeriod):
-			}
-		}
-	}))
-}
-
-// affectedBy goes by name rather than owner, since inputs and other people's objects have no owner of ours. An empty key affects all.
-func (r *Reconciler) affectedBy(ctx context.Context, cache client.Reader, changed client.ObjectKey) []reconcile.Request {
-	var requests []reconcile.Request
-	for _, hcp := range r.list(ctx, cache, changed.Namespace) {
-		if changed.Name == "" || slices.Contains(slices.Concat(component.Names(&hcp), observers.Names(), []string{cvo.DeploymentName, adminKubeconfigName}), changed.Name) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&hcp)})
-		}
-	}
-	return requests
-}
-
-func (r *Reconciler) list(ctx context.Context, cache client.Reader, namespace string) []hyperv1.HostedControlPlane {
-	var list hyperv1.HostedControlPlaneList
-	if err := cache.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Could not list HostedControlPlanes; the next resync will catch up")
-	}
-	return list.Items
 }
