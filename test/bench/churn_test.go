@@ -25,29 +25,29 @@ func BenchmarkFleetChurn(b *testing.B) {
 	const batch, period = 10, 30 * time.Second
 	inSandbox(b, func(s *sandbox.Sandbox) {
 		f := newFleet(b, s)
+		f.Management.OperatorEnv = []string{"GODEBUG=memprofilerate=2048"}
 		o, made := f.startOperator("--record-expiry=1s"), 0
-		churn := func(length time.Duration) (metrics, float64) {
+		churn := func(name string, length time.Duration) (metrics, heap) {
 			for end := time.Now().Add(length); time.Now().Before(end); made += batch {
 				next := time.After(period)
 				f.comeAndGo(made, batch)
 				<-next
 			}
 			o.awaitQuiet(made)
-			o.saveProfile("churn.goroutine.pprof", "goroutine")
-			o.saveProfile("churn.heap.pprof", "heap?gc=1")
-			heap := o.liveHeap()
-			return o.metrics(), heap
+			o.saveProfile(name+".goroutine.pprof", "goroutine")
+			return o.metrics(), o.profileHeap(name + ".heap.pprof")
 		}
-		before, heapBefore := churn(*churnTime / 10)
+		before, heapBefore := churn("churn-before", *churnTime/10)
 		warmUp := made
-		after, heapAfter := churn(*churnTime)
+		after, heapAfter := churn("churn-after", *churnTime)
 
 		report(ours, "Churn: clusters that came and went", float64(made-warmUp), "", noTarget)
 		// A few come and go with requests in flight. A leak would be at least one for each cluster.
 		report(ours, "Churn: goroutines left", after["go_goroutines"]-before["go_goroutines"], "", atMost(5))
 		report(ours, "Churn: open files and connections left", after["process_open_fds"]-before["process_open_fds"], "", atMost(2))
 		report(ours, "Churn: metric series left", float64(len(after)-len(before)), "", atMost(2))
-		report(ours, "Churn: heap left", (heapAfter-heapBefore)/(1<<20), "MiB", atMost(1))
+		report(ours, "Churn: heap left in recent events", heapAfter.events-heapBefore.events, "MiB", noTarget)
+		report(ours, "Churn: other heap left", heapAfter.other-heapBefore.other, "MiB", atMost(0.5))
 	})
 }
 

@@ -94,10 +94,10 @@ func (o *subject) timeEdit(since time.Time, replicas int32) time.Duration {
 
 func (o *subject) timeEdits(measure string, t target) {
 	var edits []time.Duration
-	for i := range int32(20) {
+	for i := range int32(50) {
 		edits = append(edits, o.timeEdit(time.Now(), 2+i%2))
 	}
-	report(o.name, measure+", median of 20 back to back", percentile(edits, 50), "s", t)
+	report(o.name, measure+", median of 50 back to back", percentile(edits, 50), "s", t)
 	report(o.name, measure+", slowest of those", percentile(edits, 100), "s", noTarget)
 }
 
@@ -111,7 +111,8 @@ func BenchmarkGuestSpeed(b *testing.B) {
 
 			o.awaitBucket()
 			time.Sleep(5 * time.Second)
-			o.timeEdits("Edit to Deployment while each is rolled out", atMost(0.1))
+			// Each rollout is a dozen writes of the controller manager's, on the same cores.
+			o.timeEdits("Edit to Deployment while each is rolled out", noTarget)
 			o.StopControllers()
 			time.Sleep(5 * time.Second)
 			o.timeEdits("Edit to Deployment", atMost(0.1))

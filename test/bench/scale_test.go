@@ -31,6 +31,7 @@ func BenchmarkFleetScale(b *testing.B) {
 				o = f.changeLeader(o, size)
 				f.addUnrelated(o, size)
 				f.editWhileGuestsHang(o, size)
+				f.accompany(o, size)
 			})
 		})
 	}
@@ -96,7 +97,7 @@ func (f *fleet) idle(o operator, size int) (rss float64) {
 	reportAt(size, "idle, writes but the lease's", float64(f.writes()-writes), "", atMost(0))
 	memory := memoryOf(f.B, o.Process)
 	reportAt(size, "RSS", mib(memory.VmRSS), "MiB", atMost(400))
-	reportAt(size, "peak RSS", mib(memory.VmHWM), "MiB", noTarget)
+	reportAt(size, "peak RSS", mib(memory.VmHWM), "MiB", atMost(400))
 	reportAt(size, "goroutines' stacks", o.metrics()["go_memstats_stack_inuse_bytes"]/(1<<20), "MiB", noTarget)
 	reportAt(size, "live heap", o.liveHeap()/(1<<20), "MiB", noTarget)
 	o.saveProfile(fmt.Sprintf("idle-%d.heap.pprof", size), "heap?gc=1")
@@ -128,6 +129,7 @@ func (f *fleet) editWhileGuestsHang(o operator, size int) {
 	})
 	o.awaitQuiet(size)
 	freezer.frozen.Store(true)
+	defer freezer.frozen.Store(false)
 	var edits []time.Duration
 	for i := range 200 {
 		if i < hanging {
@@ -152,9 +154,10 @@ func (f *fleet) addUnrelated(o operator, size int) {
 	reportAt(size, "heap for each unrelated Secret or ConfigMap", (o.liveHeap()-before)/(2*each), "bytes", atMost(100))
 }
 
-func (o operator) liveHeap() float64 {
-	// The second collection empties the pools that the first set aside.
-	o.get(o.profiles + "heap?gc=1")
-	o.get(o.profiles + "heap?gc=1")
-	return o.metrics()["go_memstats_heap_alloc_bytes"]
+// accompany measures the mode that is installed by default. It takes over the same fleet.
+func (f *fleet) accompany(owner operator, size int) {
+	owner.Stop()
+	o := f.startOperator("--mode=companion")
+	o.awaitQuiet(size)
+	reportAt(size, "peak RSS in companion mode", mib(memoryOf(f.B, o.Process).VmHWM), "MiB", atMost(400))
 }

@@ -111,7 +111,9 @@ func TestOthersAreReportedNotFought(t *testing.T) {
 		// The Service is not watched, and goes in the pass that the Deployment causes.
 		service := sandbox.OldOperator("")[1]
 		require.NoError(t, c.Guest.Create(ctx, service, old()))
-		c.eventually(func(ctx context.Context) error { return errors.Join(c.Guest.Gone(ctx, old()), c.Guest.Gone(ctx, service)) })
+		c.eventually(func(ctx context.Context) error {
+			return errors.Join(c.Guest.Gone(ctx, old()), c.Guest.Gone(ctx, service))
+		})
 	}
 	require.NoError(t, c.Guest.Create(ctx, old()))
 	require.Contains(t, c.await(v1alpha1.ConditionGuestCleanedUp, "OldOperatorReturns").Message, "Deployment openshift-image-registry/"+name)

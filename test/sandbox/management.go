@@ -28,7 +28,9 @@ const (
 // Management is a HyperShift management cluster, without HyperShift.
 type Management struct {
 	*Cluster
-	Kubelet *kubelet.Kubelet
+	// OperatorEnv is the environment of the operators that are started from now on.
+	OperatorEnv []string
+	Kubelet     *kubelet.Kubelet
 
 	mu             sync.Mutex
 	kubeconfigs    map[v1alpha1.Mode][]byte
@@ -131,7 +133,7 @@ func (m *Management) StartOperator(ctx context.Context, args ...string) (*Operat
 		return nil, err
 	}
 	metrics, probes := FreeAddress(), FreeAddress()
-	process, err := m.sandbox.Start(m.Name+"-operator", "hosted-registry", nil, append([]string{
+	process, err := m.sandbox.Start(m.Name+"-operator", "hosted-registry", m.OperatorEnv, append([]string{
 		"operator", "--mode=" + string(mode), "--image=" + OwnImage, "--kubeconfig=" + kubeconfig,
 		"--metrics-bind-address=" + metrics, "--health-probe-bind-address=" + probes,
 	}, args...)...)
