@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -149,12 +150,19 @@ func (f *fleet) timeEdit(i int) time.Duration {
 	})
 }
 
-// writes counts the management operator's, in every cluster, apart from those to leases.
-func (f *fleet) writes() (total int) {
+// audited returns some of the management operator's requests, in every cluster, apart from those to leases.
+func (f *fleet) audited(kind func(c *sandbox.Cluster, user string) ([]string, error)) (all []string) {
 	for _, c := range []*sandbox.Cluster{f.Management.Cluster, f.guests[0].Cluster, f.guests[1].Cluster} {
-		writes, err := c.Writes(sandbox.ManagementUser)
+		requests, err := kind(c, sandbox.ManagementUser)
 		require.NoError(f, err)
-		total += len(writes)
+		all = append(all, requests...)
 	}
-	return total
+	return all
+}
+
+// writes leaves out the event in which Kubernetes' election announces a leader. Ours are of another API group.
+func (f *fleet) writes() int {
+	return len(slices.DeleteFunc(f.audited((*sandbox.Cluster).Writes), func(write string) bool {
+		return strings.HasPrefix(write, "create /api/v1/") && strings.HasSuffix(write, "/events")
+	}))
 }

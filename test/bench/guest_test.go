@@ -155,8 +155,8 @@ func BenchmarkGuestIdle(b *testing.B) {
 
 		for i, o := range plain {
 			read, written := o.requests()
-			report(o.name, "Idle for 5 minutes, writes but the lease's", float64(written-writes[i]), "", atMost(0))
-			report(o.name, "Idle for 5 minutes, reads but the lease's", float64(read-reads[i]), "", atMost(0))
+			report(o.name, "Idle for 5 minutes, writes but the lease's", float64(written-writes[i]), "", none)
+			report(o.name, "Idle for 5 minutes, reads but the lease's", float64(read-reads[i]), "", none)
 			memory := memoryOf(b, o.process)
 			report(o.name, "Idle RSS", mib(memory.VmRSS), "MiB", atMost(45))
 			report(o.name, "Idle RSS, anonymous", mib(memory.RssAnon), "MiB", atMost(15))

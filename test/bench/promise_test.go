@@ -59,10 +59,10 @@ func BenchmarkGuestPromise(b *testing.B) {
 					exists, err := o.Store.Exists(b.Context(), bucket)
 					require.NoError(b, err)
 					if tc.foreign {
-						report(o.name, "Removed with "+tc.name+": writes to it", float64(len(o.Store.Writes(bucket))), "", atMost(0))
-						report(o.name, "Removed with "+tc.name+": deleted", count(!exists), "", atMost(0))
+						report(o.name, "Removed with "+tc.name+": writes to it", float64(len(o.Store.Writes(bucket))), "", none)
+						report(o.name, "Removed with "+tc.name+": deleted", count(!exists), "", none)
 					} else {
-						report(o.name, "Removed with "+tc.name+": left, and not Degraded", count(exists && !degraded), "", atMost(0))
+						report(o.name, "Removed with "+tc.name+": left, and not Degraded", count(exists && !degraded), "", none)
 					}
 					o.process.Kill()
 				}

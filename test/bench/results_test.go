@@ -33,7 +33,11 @@ type target struct {
 	met  func(float64) bool
 }
 
-var noTarget target
+var (
+	noTarget target
+	// none is for what must not happen on any machine. It alone fails the run.
+	none = target{"0", func(v float64) bool { return v == 0 }}
+)
 
 func atMost(limit float64) target {
 	return target{fmt.Sprint("<= ", limit), func(v float64) bool { return v <= limit }}
@@ -48,7 +52,6 @@ var results struct {
 	all []result
 }
 
-// report notes a figure. A missed target fails nothing, since figures depend on the machine.
 func report(subject, measure string, value float64, unit string, t target) {
 	r := result{Measure: measure, Subject: subject, Value: math.Round(value*1000) / 1000, Unit: unit}
 	if t.met != nil && subject == ours {
@@ -67,6 +70,9 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 			code = 1
 		}
+	}
+	if slices.ContainsFunc(results.all, func(r result) bool { return r.Target == none.text && !*r.Met }) {
+		code = 1
 	}
 	os.Exit(code)
 }

@@ -25,6 +25,7 @@ func BenchmarkFleetScale(b *testing.B) {
 	for _, size := range []int{*fleetSize / 10, *fleetSize} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			inSandbox(b, func(s *sandbox.Sandbox) {
+				s.AuditReadsOf = []string{sandbox.ManagementUser}
 				f := newFleet(b, s)
 				o, took := f.converge(size)
 				seconds, rss = append(seconds, took.Seconds()), append(rss, f.idle(o, size))
@@ -62,11 +63,10 @@ func (f *fleet) converge(size int) (operator, time.Duration) {
 	reportAt(size, "converge", took.Seconds(), "s", atMost(180))
 	reportAt(size, "converge, CPU of the operator", after["hosted-registry"]-before["hosted-registry"], "s", noTarget)
 	reportAt(size, "converge, CPU of API servers and etcd", after["kube-apiserver"]+after["etcd"]-before["kube-apiserver"]-before["etcd"], "s", noTarget)
-	reportAt(size, "converge, of that etcd's", after["etcd"]-before["etcd"], "s", noTarget)
 	o.awaitQuiet(size)
 	reportAt(size, "converge, passes for each cluster", o.metrics().sum(passes)/float64(size), "", noTarget)
 	reportAt(size, "converge, writes for each cluster", float64(f.writes())/float64(size), "", noTarget)
-	reportAt(size, "converge, requests for each cluster", o.metrics().sum("rest_client_requests_total")/float64(size), "", noTarget)
+	reportAt(size, "converge, reads, watches and probes for each cluster", float64(len(f.audited((*sandbox.Cluster).Reads)))/float64(size), "", noTarget)
 	return o, took
 }
 
@@ -94,7 +94,7 @@ func (f *fleet) idle(o operator, size int) (rss float64) {
 	writes, cpu := f.writes(), cpuByProgram(f.B)["hosted-registry"]
 	time.Sleep(period)
 	reportAt(size, "idle, CPU", 1000*(cpuByProgram(f.B)["hosted-registry"]-cpu)/period.Seconds(), "millicores", noTarget)
-	reportAt(size, "idle, writes but the lease's", float64(f.writes()-writes), "", atMost(0))
+	reportAt(size, "idle, writes but the lease's", float64(f.writes()-writes), "", none)
 	memory := memoryOf(f.B, o.Process)
 	reportAt(size, "RSS", mib(memory.VmRSS), "MiB", atMost(400))
 	reportAt(size, "peak RSS", mib(memory.VmHWM), "MiB", atMost(400))
@@ -112,8 +112,7 @@ func (f *fleet) changeLeader(leader operator, size int) operator {
 	start := time.Now()
 	standby.awaitQuiet(size)
 	reportAt(size, "new leader, until it is idle", time.Since(start).Seconds(), "s", noTarget)
-	// Kubernetes' election announces a new leader in an event.
-	reportAt(size, "new leader, writes but the lease's and its event", float64(f.writes()-writes-1), "", atMost(0))
+	reportAt(size, "new leader, writes but the lease's and its event", float64(f.writes()-writes), "", none)
 	return standby
 }
 
