@@ -32,8 +32,8 @@ import (
 
 const crdPollPeriod = 3 * time.Second
 
-// Watch wakes a controller of HostedControlPlanes whenever something else that
-// Reconcile reads has changed, in the management cluster or in a guest. Call it
+// Watch wakes a controller of HostedControlPlanes for each change, in the management
+// cluster or in a guest, that cannot wait for Reconcile's next resync. Call it
 // once, for the controller that calls Reconcile, in place of SetupWithManager.
 func (r *Reconciler) Watch(mgr manager.Manager, c controller.Controller) error {
 	toHCP := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {

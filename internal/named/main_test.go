@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -48,6 +49,8 @@ type stream struct {
 	io.ReadCloser
 	wire *wire
 	end  atomic.Pointer[error]
+	// last is read just before the end.
+	last strings.Reader
 }
 
 func connect(t *testing.T) (*named.Cluster, *wire) {
@@ -84,14 +87,16 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// cut ends every watch with an error, which is io.EOF if the server would have ended it in good order.
-func (w *wire) cut(err error) {
+// cut ends every watch with some last events and an error, which is io.EOF if the server would have ended it in good order.
+func (w *wire) cut(events string, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, s := range w.streams {
+		s.last.Reset(events)
 		s.end.Store(&err)
 		_ = s.ReadCloser.Close()
 	}
+	w.streams = nil
 }
 
 func (w *wire) watching() int {
@@ -104,7 +109,9 @@ func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.ReadCloser.Read(p)
 	s.wire.held.RLock()
 	defer s.wire.held.RUnlock()
-	if end := s.end.Load(); end != nil {
+	if end := s.end.Load(); end != nil && s.last.Len() > 0 {
+		return s.last.Read(p)
+	} else if end != nil {
 		return 0, *end
 	}
 	return n, err

@@ -3,10 +3,14 @@ package named
 import (
 	"reflect"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+// maxAge bounds the harm of a watch that hangs, as one on an aggregated API can behind a connection that is alive.
+const maxAge = time.Minute
 
 // memo keeps the server's last answer about one object or list, for as long as a watch vouches for it.
 type memo struct {
@@ -18,6 +22,8 @@ type memo struct {
 
 // answer is an object, or the error that says there is none.
 type answer struct {
+	asked time.Time
+
 	// mu is held during the read, which others who were woken by the same change wait for.
 	mu     sync.Mutex
 	object runtime.Object
@@ -39,8 +45,8 @@ func (m *memo) forget() {
 func (m *memo) current() *answer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.answer == nil || !m.watched {
-		m.answer = &answer{}
+	if m.answer == nil || !m.watched || time.Since(m.answer.asked) > maxAge {
+		m.answer = &answer{asked: time.Now()}
 	}
 	return m.answer
 }

@@ -34,8 +34,8 @@ func (t *Tracker) List(ctx context.Context, list client.ObjectList, options ...c
 	return t.Client.List(ctx, list, options...)
 }
 
-// Cached returns the same client, but for this: a read repeats its last answer until an object is seen to change, or
-// is written by any Tracker of the set. So it may be a moment behind, and no decision to delete data should rest on it.
+// Cached returns the same client, but for this: a read repeats its last answer for a minute, or until an object is
+// seen to change or is written by any Tracker of the set. So it may be behind, and no decision to delete data should rest on it.
 func (t *Tracker) Cached() client.Client { return cached{t} }
 
 type cached struct{ *Tracker }

@@ -170,12 +170,22 @@ func TestCachedReadsLiveWhileItsWatchIsDown(t *testing.T) {
 	c.create()
 	require.Empty(t, c.cached())
 	c.refusing.Store(true)
-	c.cut(io.ErrUnexpectedEOF)
+	c.cut("", io.ErrUnexpectedEOF)
 	set(t, c.name, "first")
 	eventually(t, func() bool { return c.cached() == "first" })
 	set(t, c.name, "second")
 	require.Equal(t, "second", c.cached())
 	c.change(func() { c.refusing.Store(false) })
+}
+
+func TestAChangeWhileAWatchResumesIsNotMissed(t *testing.T) {
+	t.Parallel()
+	c := track(t, "resumed")
+	c.create()
+	require.Empty(t, c.cached())
+	c.cut("", io.EOF)
+	c.change(func() { set(t, c.name, "new") })
+	require.Equal(t, "new", c.cached())
 }
 
 func TestSweepEndsTheWatchesOfWhatIsNoLongerRead(t *testing.T) {

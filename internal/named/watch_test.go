@@ -80,16 +80,37 @@ func TestAWatchThatEndsInGoodOrderResumesWithNoGap(t *testing.T) {
 	w := watchNamespace(t, "resumes")
 	w.create("before")
 	w.await("before")
-	w.cut(io.EOF)
+	w.cut("", io.EOF)
 	w.create("between")
 	w.await("between")
+}
+
+func TestAWatchResumesFromItsLastBookmark(t *testing.T) {
+	t.Parallel()
+	w := watchNamespace(t, "bookmark")
+	w.held.Lock()
+	skipped := &corev1.ConfigMap{ObjectMeta: sandbox.In(w.namespace, "before-the-bookmark")}
+	require.NoError(t, server.Create(t.Context(), skipped))
+	w.cut(fmt.Sprintf(`{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":%q}}}`, skipped.ResourceVersion), io.EOF)
+	w.held.Unlock()
+	w.create("after")
+	w.await("after")
+}
+
+func TestAWatchWhoseVersionHasExpiredStartsAfresh(t *testing.T) {
+	t.Parallel()
+	w := watchNamespace(t, "expired")
+	w.cut(`{"type":"ERROR","object":{"kind":"Status","code":410,"metadata":{"name":"is no object"}}}`, io.EOF)
+	w.await(gap)
+	w.create("after")
+	w.await("after")
 }
 
 func TestAWatchThatBreaksTellsOfTheGap(t *testing.T) {
 	t.Parallel()
 	w := watchNamespace(t, "breaks")
 	w.refusing.Store(true)
-	w.cut(io.ErrUnexpectedEOF)
+	w.cut("", io.ErrUnexpectedEOF)
 	w.create("unseen")
 	w.refusing.Store(false)
 	w.await(gap)

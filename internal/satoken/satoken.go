@@ -8,6 +8,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hosted-registry/hosted-registry/manifests/guest"
@@ -24,17 +25,22 @@ const (
 type Token struct {
 	Raw             string
 	Issued, Expires time.Time
+	// Account is the UID of the account that it was issued to, if it says.
+	Account types.UID
 }
 
 // Parse reads a token's times without checking its signature, which is the API
 // server's job. It returns the zero Token for all but the account's tokens.
 func Parse(raw string) Token {
-	var claims jwt.RegisteredClaims
+	var claims struct {
+		jwt.RegisteredClaims
+		Kubernetes struct{ ServiceAccount struct{ UID types.UID } } `json:"kubernetes.io"`
+	}
 	_, _, err := jwt.NewParser().ParseUnverified(raw, &claims)
 	if err != nil || claims.Subject != subject || claims.IssuedAt == nil || claims.ExpiresAt == nil {
 		return Token{}
 	}
-	return Token{Raw: raw, Issued: claims.IssuedAt.Time, Expires: claims.ExpiresAt.Time}
+	return Token{Raw: raw, Issued: claims.IssuedAt.Time, Expires: claims.ExpiresAt.Time, Account: claims.Kubernetes.ServiceAccount.UID}
 }
 
 // After returns the time at which a fraction of the token's life has passed.

@@ -20,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hosted-registry/hosted-registry/api/v1alpha1"
@@ -115,6 +116,9 @@ func update(ctx context.Context, c client.Client, desired, live client.Object) (
 	err = write(desired, func(o client.Object, dryRun []string) error {
 		return c.Update(ctx, o, &client.UpdateOptions{DryRun: dryRun})
 	})
+	if apierrors.IsNotFound(err) {
+		return false, apierrors.NewConflict(schema.GroupResource{}, live.GetName(), errors.New("it was deleted meanwhile"))
+	}
 	if changesImmutableField(err) {
 		if live.GetDeletionTimestamp() != nil {
 			return false, errors.New("it must be replaced, and its finalizers hold up its deletion")

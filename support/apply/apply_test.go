@@ -80,6 +80,23 @@ func TestAConflictIsTriedAgainButNotForEver(t *testing.T) {
 	require.Equal(t, "0", desired.Labels["rival"], "the last rival's write is kept")
 }
 
+func TestOverAnObjectThatHasChangedSinceWritesNothing(t *testing.T) {
+	ctx, stale := t.Context(), deployment("stale")
+	wrote(t, stale)
+	over := func(live *appsv1.Deployment) error {
+		desired := deployment("stale")
+		desired.Spec.Paused = true
+		_, err := apply.Over(ctx, cluster.Client, desired, live)
+		return err
+	}
+	require.True(t, apierrors.IsAlreadyExists(over(deployment("stale"))))
+	require.NoError(t, cluster.Patch(ctx, deployment("stale"), `{"metadata":{"labels":{"owner":"another"}}}`))
+	require.True(t, apierrors.IsConflict(over(stale)))
+	require.NoError(t, cluster.Client.Delete(ctx, deployment("stale")))
+	require.True(t, apierrors.IsConflict(over(stale)))
+	require.NoError(t, cluster.Gone(ctx, deployment("stale")))
+}
+
 func TestAllocatedFieldsSettle(t *testing.T) {
 	service := func() *corev1.Service {
 		return &corev1.Service{ObjectMeta: sandbox.In("default", "settles"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}}}

@@ -42,8 +42,9 @@ func (c *Conn) Accepts(ctx context.Context, token string) (bool, error) {
 		request.Header.Set("Authorization", "Bearer "+token)
 		request.Close = true
 	})
-	if err != nil || status == http.StatusUnauthorized {
-		return false, err
+	if err != nil || status != http.StatusOK && status != http.StatusForbidden {
+		// A server in trouble is no reason to replace a token, and none to stop asking.
+		return err == nil && status != http.StatusUnauthorized, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -20,6 +20,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -61,6 +62,7 @@ func TestLifeOfARegistry(t *testing.T) {
 	step("the pod can act only as its guest account", testPodCredentials)
 	step("metrics are served as the PodMonitor expects", testMetrics)
 	step("a settled system writes nothing, even after restarts", testSettled)
+	step("the right to a token comes back when the pod needs it", testTokenRight)
 	step("an image is pushed and pulled", func(c *cluster) {
 		_, err := c.Guest.PushAndPull(c.Context())
 		require.NoError(c, err)
@@ -215,6 +217,15 @@ func testSettled(c *cluster) {
 	require.Equal(c, before, onPod())
 }
 
+func testTokenRight(c *cluster) {
+	binding := &rbacv1.RoleBinding{ObjectMeta: sandbox.In(sandbox.RegistryNamespace, "hosted-registry-own-token")}
+	require.NoError(c, c.Guest.Client.Delete(c.Context(), binding))
+	// Other credentials have the pod log in afresh.
+	require.NoError(c, c.Guest.Patch(c.Context(), &corev1.Secret{ObjectMeta: sandbox.In(sandbox.RegistryNamespace, "installer-cloud-credentials")}, `{"stringData":{"unused":"key"}}`))
+	c.eventually(func(ctx context.Context) error { return c.Guest.Read(ctx, binding) })
+	c.awaitConfig("StorageExists", operatorv1.ConditionTrue, "S3 Bucket Exists")
+}
+
 func testDrift(c *cluster) {
 	c.patch(c.hcp(), `{"spec":{"pausedUntil":"true"}}`)
 	time.Sleep(time.Second) // A pass that began before the pause may still be running.
@@ -290,6 +301,10 @@ func testUpgrade(c *cluster) {
 
 func testTokenReplaced(c *cluster) {
 	secret := &corev1.Secret{ObjectMeta: c.named(kubeconfigName)}
+	account := &corev1.ServiceAccount{ObjectMeta: sandbox.In(sandbox.RegistryNamespace, name)}
+	require.NoError(c, errors.Join(c.Guest.Client.Delete(c.Context(), account), c.Guest.Create(c.Context(), account)))
+	until(c, secret, func(s *corev1.Secret) bool { return satoken.Parse(string(s.Data["token"])).Account == account.UID })
+
 	broken := string(read(c, secret).Data["token"]) + "x"
 	c.patch(secret, `{"stringData":{"token":%q}}`, broken)
 	c.eventually(func(context.Context) error {

@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ const (
 // GuestObjects lists the guest objects that a Reconciler must have watched.
 func GuestObjects() []client.Object { return []client.Object{guest.OperatorAccount()} }
 
-// GuestKinds lists the other kinds that it uses.
+// GuestKinds lists the other kinds that it uses. A pod that misses its right says so in the Config's status, which is watched.
 func GuestKinds() []client.Object {
 	return []client.Object{guest.TokenRole(), guest.TokenRoleBinding()}
 }
@@ -55,8 +56,8 @@ func (r *Reconciler) applyKubeconfig(ctx context.Context, request Request, live 
 	if request.GuestErr != nil {
 		return renewAt, request.GuestErr
 	}
-	conn := request.Guest
-	found, err := named.Get(ctx, conn.Client, guest.OperatorAccount())
+	conn, account := request.Guest, guest.OperatorAccount()
+	found, err := named.Get(ctx, conn.Client, account)
 	if err != nil {
 		return renewAt, fmt.Errorf("read the guest's ServiceAccount %s: %w", guest.OperatorName, err)
 	}
@@ -65,9 +66,9 @@ func (r *Reconciler) applyKubeconfig(ctx context.Context, request Request, live 
 			guest.Namespace, guest.OperatorName)
 	}
 
-	// A token dies early if its account is made anew or the signing key changes.
+	// A token dies early if its account is made anew or the signing key changes. For some seconds, the guest may still accept it.
 	token := satoken.Parse(string(live.Data[controlplane.TokenKey]))
-	usable := request.Now.Before(token.After(renewAfter))
+	usable := request.Now.Before(token.After(renewAfter)) && cmp.Or(token.Account, account.UID) == account.UID
 	if usable {
 		if usable, err = conn.Accepts(ctx, token.Raw); err != nil {
 			return renewAt, fmt.Errorf("try the registry operator's token: %w", err)

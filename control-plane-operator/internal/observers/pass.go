@@ -45,7 +45,7 @@ type plan struct {
 	file         file
 	audit        auditPolicy
 	remembered   memory
-	// first is true if the server has never had its guest's settings.
+	// first is true if the server has never had its guest's settings, and all of them could be read.
 	first bool
 	// notices are faults that hold nothing else up.
 	notices []error
@@ -93,7 +93,7 @@ func (p *pass) plan(ctx context.Context) (plan plan, err error) {
 		return plan, err
 	}
 	plan.wanted, plan.remembered = plan.live.DeepCopy(), recall(plan.configMap)
-	plan.first = plan.remembered.Found == ""
+	plan.first = plan.remembered.Wanted == "" && len(p.seen.problems) == 0
 	pod, container := &plan.wanted.Spec.Template.Spec, p.container(plan.wanted)
 
 	var more []setting

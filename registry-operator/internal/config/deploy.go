@@ -35,7 +35,7 @@ func (r *Reconciler) deploy(ctx context.Context, config *imageregistryv1.Config,
 	}
 	// Routes come last, so that a missing Route API holds nothing else back.
 	var routesErr error
-	result.refusedRoute, routesErr = r.applyRoutes(ctx, wantedRoutes(&config.Spec))
+	result.refusedRoute, routesErr = applyRoutes(ctx, r.Cached, wantedRoutes(&config.Spec))
 	result.err = cmp.Or(err, result.err, routesErr)
 	return result
 }

@@ -32,7 +32,7 @@ func (r *Reconciler) remove(ctx context.Context, config *imageregistryv1.Config,
 	result := outcome{removal: &buckets.Removal{}, degraded: removeFailed}
 
 	// An object that cannot be deleted must not keep the bucket alive.
-	_, operandErr := r.applyRoutes(ctx, nil)
+	_, operandErr := applyRoutes(ctx, r.Client, nil)
 	for _, operand := range operands() {
 		_, err := apply.Delete(ctx, r.Client, operand)
 		operandErr = cmp.Or(operandErr, err)

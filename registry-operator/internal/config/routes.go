@@ -27,9 +27,9 @@ func wantedRoutes(spec *imageregistryv1.ImageRegistrySpec) []wantedRoute {
 }
 
 // applyRoutes makes the registry's Routes the wanted ones. It describes one that a router refuses, if there is any.
-func (r *Reconciler) applyRoutes(ctx context.Context, wanted []wantedRoute) (refused string, err error) {
+func applyRoutes(ctx context.Context, c client.Client, wanted []wantedRoute) (refused string, err error) {
 	var live routev1.RouteList
-	switch err := r.Cached.List(ctx, &live, client.InNamespace(guest.Namespace)); {
+	switch err := c.List(ctx, &live, client.InNamespace(guest.Namespace)); {
 	case len(wanted) == 0 && (apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err)):
 		// When the API returns, so does its watch, and the next pass deletes any that are left.
 		return "", nil
@@ -40,27 +40,34 @@ func (r *Reconciler) applyRoutes(ctx context.Context, wanted []wantedRoute) (ref
 	}
 
 	for _, route := range wanted {
-		err = cmp.Or(err, r.applyRoute(ctx, route))
+		err = cmp.Or(err, applyRoute(ctx, c, route))
 	}
 	for _, route := range live.Items {
 		if slices.ContainsFunc(wanted, func(w wantedRoute) bool { return w.Name == route.Name }) {
 			refused = cmp.Or(refused, refusal(&route))
-		} else if guest.IsRegistryRoute(&route) {
-			_, deleteErr := apply.Delete(ctx, r.Cached, &route)
-			err = cmp.Or(err, deleteErr)
+		} else if guest.IsRegistryRoute(&route) && route.DeletionTimestamp == nil {
+			err = cmp.Or(err, deleteRoute(ctx, c, &route))
 		}
 	}
 	return refused, err
 }
 
-func (r *Reconciler) applyRoute(ctx context.Context, route wantedRoute) error {
+// deleteRoute spares one that has changed since it was listed, and so may no longer be the registry's.
+func deleteRoute(ctx context.Context, c client.Client, route *routev1.Route) error {
+	if err := c.Delete(ctx, route, client.Preconditions{UID: &route.UID, ResourceVersion: &route.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete Route %s: %w", route.Name, err)
+	}
+	return nil
+}
+
+func applyRoute(ctx context.Context, c client.Client, route wantedRoute) error {
 	var secret corev1.Secret
 	if route.SecretName != "" {
-		if err := r.Cached.Get(ctx, client.ObjectKey{Namespace: guest.Namespace, Name: route.SecretName}, &secret); err != nil {
+		if err := c.Get(ctx, client.ObjectKey{Namespace: guest.Namespace, Name: route.SecretName}, &secret); err != nil {
 			return fmt.Errorf("read the certificate of Route %s: %w", route.Name, err)
 		}
 	}
-	_, err := apply.Object(ctx, r.Cached, guest.Route(route, secret.Data))
+	_, err := apply.Object(ctx, c, guest.Route(route, secret.Data))
 	return err
 }
 
