@@ -38,6 +38,7 @@ type Conn struct {
 	admin   http.RoundTripper
 	wrap    func(http.RoundTripper) http.RoundTripper
 	cluster *named.Cluster
+	doubts  <-chan struct{}
 	notify  func()
 	hash    [sha256.Size]byte
 	stop    context.CancelFunc
@@ -66,7 +67,8 @@ func newConn(kubeconfig []byte, namespace string, kinds named.Kinds, options Opt
 	if options.Wrap != nil {
 		wrap = options.Wrap
 	}
-	cluster, err := named.NewCluster(config, wrap(admin), kinds, requestTimeout)
+	doubts := make(chan struct{}, 1)
+	cluster, err := named.NewCluster(config, wrap(doubting{admin, doubts}), kinds, requestTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +80,7 @@ func newConn(kubeconfig []byte, namespace string, kinds named.Kinds, options Opt
 		admin:   admin,
 		wrap:    wrap,
 		cluster: cluster,
+		doubts:  doubts,
 		watched: options.Watched,
 		health:  ErrConnecting,
 	}, nil

@@ -12,10 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Each wait is up to a third shorter, by chance.
 const (
-	healthyProbePeriod   = 10 * time.Second
-	unhealthyProbePeriod = 2 * time.Second
+	// A guest is probed no more often than this, and about this often while it is down.
+	minProbePeriod = 2 * time.Second
+	// A guest that is up is probed at least this often, and sooner if a request fails.
+	maxProbePeriod = 30 * time.Second
 )
 
 // monitor probes the guest until ctx ends. Watches run only while it is up, so
@@ -24,7 +25,7 @@ func (c *Conn) monitor(ctx context.Context) {
 	defer c.dialer.CloseAll()
 	stopWatching := func() {}
 	for {
-		health, period := c.probe(ctx), unhealthyProbePeriod
+		health := c.probe(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -34,16 +35,36 @@ func (c *Conn) monitor(ctx context.Context) {
 			}
 			c.changed()
 		}
-		if health == nil {
-			period = healthyProbePeriod
-		}
-		// A fleet connects all at once, and should not be probed all at once ever after.
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait.Jitter(period*2/3, 0.5)):
+		if pause(ctx, minProbePeriod, nil); health == nil {
+			// A fleet connects all at once, and should not be probed all at once ever after.
+			pause(ctx, wait.Jitter((maxProbePeriod-minProbePeriod)/2, 1), c.doubts)
 		}
 	}
+}
+
+func pause(ctx context.Context, length time.Duration, until <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-until:
+	case <-time.After(length):
+	}
+}
+
+// doubting asks for a probe whenever a request fails in a way that one to a guest that is down would.
+type doubting struct {
+	next   http.RoundTripper
+	doubts chan<- struct{}
+}
+
+func (d doubting) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := d.next.RoundTrip(request)
+	if err != nil || response.StatusCode == http.StatusUnauthorized || response.StatusCode >= http.StatusInternalServerError {
+		select {
+		case d.doubts <- struct{}{}:
+		default:
+		}
+	}
+	return response, err
 }
 
 func (c *Conn) startWatching(ctx context.Context) (stop func()) {

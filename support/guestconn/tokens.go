@@ -34,7 +34,10 @@ func (c *Conn) Accepts(ctx context.Context, token string) (bool, error) {
 	}
 
 	// On the guest's own connection, the client certificate would be accepted instead. A second one is too large to keep.
-	anonymous, err := newTransport(rest.AnonymousClientConfig(c.config))
+	config := rest.AnonymousClientConfig(c.config)
+	// HTTP/2's timers would hold on to it for a while after it is closed.
+	config.NextProtos = []string{"http/1.1"}
+	anonymous, err := newTransport(config)
 	if err != nil {
 		return false, err
 	}

@@ -43,6 +43,11 @@ func atMost(limit float64) target {
 	return target{fmt.Sprint("<= ", limit), func(v float64) bool { return v <= limit }}
 }
 
+// within is for a difference, whose noise shows on either side.
+func within(limit float64) target {
+	return target{fmt.Sprint("±", limit), func(v float64) bool { return math.Abs(v) <= limit }}
+}
+
 func atLeast(limit float64) target {
 	return target{fmt.Sprint(">= ", limit), func(v float64) bool { return v >= limit }}
 }

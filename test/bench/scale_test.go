@@ -150,7 +150,7 @@ func (f *fleet) addUnrelated(o operator, size int) {
 		in := sandbox.In(namespaceOf(i%size), fmt.Sprint("unrelated-", i))
 		return f.Management.Create(ctx, &corev1.Secret{ObjectMeta: in, StringData: data}, &corev1.ConfigMap{ObjectMeta: in, Data: data})
 	})
-	reportAt(size, "heap for each unrelated Secret or ConfigMap", (o.liveHeap()-before)/(2*each), "bytes", atMost(100))
+	reportAt(size, "heap for each unrelated Secret or ConfigMap", (o.liveHeap()-before)/(2*each), "bytes", within(100))
 }
 
 // accompany measures the mode that is installed by default. It takes over the same fleet.
