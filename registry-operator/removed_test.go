@@ -146,7 +146,8 @@ func (w *world) leftByUpstream(region string) (bucket string) {
 	bucket = w.prefix + "-image-registry-us-east-1"
 	require.NoError(w, store.CreateBucket(w.Context(), bucket, map[string]string{"kubernetes.io/cluster/" + w.prefix: "owned"}, "image"))
 	config := guest.Config()
-	config.Spec.ManagementState = operatorv1.Managed
+	// With no replicas the rollout would end at once, and awaitDeployed might miss it.
+	config.Spec.ManagementState, config.Spec.Replicas = operatorv1.Managed, 1
 	config.Spec.Storage = imageregistryv1.ImageRegistryConfigStorage{
 		ManagementState: "Managed", S3: &imageregistryv1.ImageRegistryConfigStorageS3{Bucket: bucket, Region: region, RegionEndpoint: store.URL},
 	}
