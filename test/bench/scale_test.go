@@ -53,10 +53,12 @@ func (f *fleet) converge(size int) (operator, time.Duration) {
 	before, start := cpuByProgram(f.B), time.Now()
 	o := f.startOperator()
 	var profile sync.WaitGroup
+	cpu := func(seconds int) string { return fmt.Sprint("profile?seconds=", max(seconds, 1)) }
+	profile.Go(func() { o.saveProfile(fmt.Sprintf("converge-%d.cpu.pprof", size), cpu(size/5)) })
 	// An API server refuses a profile that is longer than its minute for a request.
-	cpu := fmt.Sprint("profile?seconds=", min(max(size/5, 1), 50))
-	profile.Go(func() { o.saveProfile(fmt.Sprintf("converge-%d.cpu.pprof", size), cpu) })
-	profile.Go(func() { f.saveServerProfile(fmt.Sprintf("converge-%d.apiserver.cpu.pprof", size), cpu) })
+	profile.Go(func() {
+		f.saveServerProfile(fmt.Sprintf("converge-%d.apiserver.cpu.pprof", size), cpu(min(size/5, 50)))
+	})
 	took := f.awaitSettled(start, size)
 	after := cpuByProgram(f.B)
 	profile.Wait()
@@ -143,14 +145,15 @@ func (f *fleet) editWhileGuestsHang(o operator, size int) {
 
 // addUnrelated looks at the live heap, which a cache of even their names would show in.
 func (f *fleet) addUnrelated(o operator, size int) {
-	const each = 5000
+	// The heap drifts by a hundredth, so a larger fleet needs more of them.
+	each := max(5000, 25*size)
 	before := o.liveHeap()
 	data := map[string]string{"data": strings.Repeat("x", 1024)}
 	forEach(f.B, each, func(ctx context.Context, i int) error {
 		in := sandbox.In(namespaceOf(i%size), fmt.Sprint("unrelated-", i))
 		return f.Management.Create(ctx, &corev1.Secret{ObjectMeta: in, StringData: data}, &corev1.ConfigMap{ObjectMeta: in, Data: data})
 	})
-	reportAt(size, "heap for each unrelated Secret or ConfigMap", (o.liveHeap()-before)/(2*each), "bytes", within(100))
+	reportAt(size, "heap for each unrelated Secret or ConfigMap", (o.liveHeap()-before)/float64(2*each), "bytes", within(100))
 }
 
 // accompany measures the mode that is installed by default. It takes over the same fleet.
